@@ -1,0 +1,54 @@
+// Package event defines what slackgate stores and delivers, and knows where
+// Slack keeps channels, users and credentials in its payloads.
+package event
+
+import "time"
+
+// AlertSource is the name of the built-in source that the monitor writes to.
+const AlertSource = "alerts"
+
+// Kind says whether Slack signed an event's bytes, and as what sort of request.
+// The values are stored in the journal.
+type Kind uint8
+
+const (
+	// Data is anything Slack did not send: a Kafka record, a CSV row, an alert,
+	// or an event that a route reshaped. It is never signed as Slack.
+	Data Kind = iota
+	// SlackEvent is a JSON request of the Events API.
+	SlackEvent
+	// SlackCommand is a slash command.
+	SlackCommand
+	// SlackInteraction is a button, menu, shortcut or modal request.
+	SlackInteraction
+)
+
+// Interactive reports whether a person was waiting for the request's answer.
+func (k Kind) Interactive() bool { return k == SlackCommand || k == SlackInteraction }
+
+// Event is one thing to deliver. Once made it is shared between goroutines,
+// so whoever needs a change makes a copy.
+type Event struct {
+	// ID is the same on every delivery, replay and replica.
+	ID string
+	// Source is the name, in the config, of the source that took the event in.
+	Source string
+	// Origin is the scope in which ID is unique, such as "slack/A012345".
+	// It is published as CloudEvents' source.
+	Origin string
+	// Type is the inner event's or the interaction's type, or "slash_command".
+	// Sources of plain data may leave it empty.
+	Type string
+	// Key names the events among which order is kept. Empty means no order.
+	Key string
+	// Time is when the event arrived.
+	Time time.Time
+	Kind Kind
+	// JSON is one valid JSON value, which may span lines.
+	JSON []byte
+	// Form is the form-encoded body of a command or interaction, if it is known.
+	Form []byte
+	// Positional marks an ID made from a read position that the source saves
+	// with the event. It cannot come twice, so the journal does not remember it.
+	Positional bool
+}

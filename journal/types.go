@@ -1,0 +1,82 @@
+package journal
+
+import (
+	"errors"
+	"time"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+var (
+	// ErrFull means that free space is at its floor.
+	ErrFull = errors.New("the data folder's disk is nearly full")
+	// ErrClosed means that the journal no longer takes writes.
+	ErrClosed = errors.New("the journal is closed")
+	// ErrLocked means that another process has the data folder open.
+	ErrLocked = errors.New("another slackgate is using this data folder")
+	// ErrNotFound means that no such event or dead letter is stored.
+	ErrNotFound = errors.New("not found")
+)
+
+// Record is a stored event.
+type Record struct {
+	event.Event
+	// Seq numbers the events of all sources in the order of their arrival, from 1.
+	Seq uint64
+	// AskedSink got this request at once, so it must not get it again.
+	AskedSink string
+}
+
+// Receipt is the result of an append that is on disk.
+type Receipt struct {
+	Seq uint64
+	// Repeat means the event was known, and Seq is its first copy's.
+	Repeat bool
+}
+
+// Batch is what a source has read. It is stored whole or not at all.
+type Batch struct {
+	Source string
+	Events []event.Event
+	// Dead holds what could not be decoded; the journal fills in ID and Time.
+	Dead []DeadLetter
+	// Bookmarks are the source's read positions, by names that it chooses.
+	// A nil value deletes one.
+	Bookmarks map[string][]byte
+	// Mends is the ID of a dead letter that this batch replaces, or 0.
+	Mends uint64
+}
+
+// DeadLetter is something that a sink or a source gave up on. It holds its own
+// copy, and stays until an operator retries or drops it.
+type DeadLetter struct {
+	ID   uint64
+	Time time.Time
+	// Sink is empty for a letter of a source, which Record.Source then names.
+	Sink string
+	// Cause is the kind of error and is fit for a log. Detail may quote the
+	// event or a reply.
+	Cause, Detail string
+	// Parcel is what a sink was owed. Of a source's letter, it has only the
+	// source's name and whatever else the source chose to keep.
+	Parcel
+	// Raw is the input that a source could not decode, and Position tells a
+	// person where it was: "loans.csv line 12".
+	Raw      []byte
+	Position string
+	// Context is what the source needs, besides Raw, to decode it again.
+	Context []byte
+}
+
+// Parcel is the share of one event that a sink is owed. Routes can make several
+// messages of an event, and they run anew on each attempt, so a parcel holds
+// the original and says which of the results is meant.
+type Parcel struct {
+	Record
+	// Output is the ID of the result that is meant. If it is empty, or routes
+	// no longer make it, all results are meant but those in Except.
+	Output string
+	// Index is that result's place among the others.
+	Index  int
+	Except []string
+}

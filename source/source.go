@@ -1,0 +1,84 @@
+// Package source is the contract for inputs that slackgate reads by itself, as
+// opposed to Slack's requests, which come to the handler.
+package source
+
+import (
+	"context"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/journal"
+)
+
+// Settings is the part of the config that one type of source owns.
+type Settings interface {
+	// Build checks the settings and makes the source. It may read
+	// certificates, but connects to nothing and writes nothing.
+	Build(env Env) (Source, setting.Problems)
+}
+
+// Env is what a source may know about the process around it.
+type Env struct {
+	// Name is the source's name in the config.
+	Name string
+	Log  *zap.Logger
+}
+
+// Source is one input. All its methods are safe for concurrent use.
+type Source interface {
+	// Run reads into the store until ctx ends. It waits out any outage, and
+	// tells of it through Health.
+	Run(ctx context.Context, store Store)
+	// Redecode reads one of the source's dead letters again under today's
+	// settings. The batch holds its events, or a new letter if it still fails.
+	// An error, such as an outage, leaves the letter as it is.
+	Redecode(ctx context.Context, letter journal.DeadLetter) (journal.Batch, error)
+	// Check finds out as much as it can without consuming anything. Its error
+	// names the cure.
+	Check(ctx context.Context) error
+	Health() Health
+}
+
+// Store is the journal as a source sees it.
+type Store interface {
+	// AwaitRoom blocks while the disk is short of space or too many of the
+	// source's events are waiting for a sink.
+	AwaitRoom(ctx context.Context, source string) error
+	// AppendBatch returns once the batch is on disk. Slack's acks share the
+	// commit, so a batch should stay under about 512 KiB.
+	AppendBatch(ctx context.Context, batch journal.Batch) error
+	// Bookmarks returns the read positions that the source has saved.
+	Bookmarks(source string) (map[string][]byte, error)
+}
+
+// Health is a source's own view of how it is doing. Its texts go to logs and
+// alerts, so they hold no secret or event data.
+type Health struct {
+	// Target says what is read, for people.
+	Target string
+	// Down is why nothing can be read; empty while all is well.
+	Down string
+	// Held is why a part of the input, such as one file, waits for an operator.
+	Held string
+	// Skipped counts inputs that carry no event, such as tombstones.
+	Skipped uint64
+}
+
+// Condition is a text of Health that a source sets while the monitor reads it.
+type Condition struct{ text atomic.Pointer[string] }
+
+// Set stores the text and reports whether it changed, which is worth a log line.
+func (c *Condition) Set(text string) (changed bool) {
+	old := c.text.Swap(&text)
+	return old == nil && text != "" || old != nil && *old != text
+}
+
+// Get returns the latest text.
+func (c *Condition) Get() string {
+	if text := c.text.Load(); text != nil {
+		return *text
+	}
+	return ""
+}
