@@ -1,0 +1,117 @@
+// Slackgate takes Slack's requests, stores them, and delivers them to Kafka,
+// webhooks, files, Slack and e-mail.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/slackgate/slackgate/config"
+)
+
+// cli lists the commands. Each has a file of its own, and a method
+// Run(context.Context, *app) error.
+type cli struct {
+	Config string `short:"c" env:"SLACKGATE_CONFIG" placeholder:"FILE" help:"YAML file with sources, sinks and routes."`
+	JSON   bool   `help:"Print JSON instead of tables."`
+
+	Version versionCmd `cmd:"" group:"Run" help:"Print the version."`
+}
+
+// app is what all commands share.
+type app struct {
+	configFile string
+	json       bool
+	stdin      io.Reader
+	// stdout and stderr are the bare streams. Text that may come from an event
+	// goes through print, printf or notef instead.
+	stdout, stderr io.Writer
+}
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("failed")
+
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
+	// A second signal is not ours: it ends a command that is stuck.
+	context.AfterFunc(ctx, stop)
+
+	if err := Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
+		os.Exit(report(os.Stderr, err))
+	}
+}
+
+// Run carries out one command line. The end of ctx asks the command to stop.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	var (
+		flags  cli
+		helped bool
+	)
+	parser, err := kong.New(&flags,
+		kong.Name("slackgate"),
+		kong.Description("A gateway for Slack's Events API: it stores every event, then delivers it."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Writers(stdout, stderr),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	if err != nil {
+		return err
+	}
+	command, err := parser.Parse(withAliases(args))
+	if helped {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return command.Run(&app{configFile: flags.Config, json: flags.JSON, stdin: stdin, stdout: stdout, stderr: stderr})
+}
+
+// withAliases accepts the other ways in which people ask for help or the version.
+func withAliases(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return append(args[1:len(args):len(args)], "--help")
+	case args[0] == "--version":
+		return append([]string{"version"}, args[1:]...)
+	}
+	return args
+}
+
+// report tells why a command failed, and returns the exit code.
+func report(stderr io.Writer, err error) int {
+	var (
+		usage    *kong.ParseError
+		problems config.Problems
+	)
+	switch {
+	case errors.Is(err, errReported):
+	case errors.As(err, &usage):
+		writef(stderr, "slackgate: %v; see slackgate --help\n", err)
+		return 2
+	case errors.As(err, &problems):
+		for _, problem := range problems {
+			writef(stderr, "%s\n", oneLine(fmt.Sprint(problem)))
+		}
+	default:
+		writef(stderr, "slackgate: %v\n", err)
+	}
+	return 1
+}
+
+// loadConfig is for commands other than serve. Its sources and sinks log nothing.
+func (a *app) loadConfig(mode config.Mode) (*config.Config, error) {
+	return config.Load(config.Options{File: a.configFile, Mode: mode})
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// printf writes to standard output. Whatever a terminal would obey is escaped.
+func (a *app) printf(format string, args ...any) { writef(a.stdout, format, args...) }
+
+// notef is printf for standard error: progress, hints and warnings.
+func (a *app) notef(format string, args ...any) { writef(a.stderr, format, args...) }
+
+// print writes result as JSON under --json, and otherwise calls forPeople.
+func (a *app) print(result any, forPeople func()) error {
+	if a.json {
+		return a.printJSON(result, "  ")
+	}
+	forPeople()
+	return nil
+}
+
+// printJSON writes one JSON value, on one line if indent is empty.
+func (a *app) printJSON(value any, indent string) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.stdout, harmless(text.String()))
+	return err
+}
+
+// printTable writes aligned columns, a line for each row. The header may be nil.
+func (a *app) printTable(header []string, rows [][]string) {
+	if header != nil {
+		rows = append([][]string{header}, rows...)
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = oneLine(cell)
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush()
+	for line := range strings.Lines(text.String()) {
+		a.printf("%s\n", strings.TrimRight(line, " \n"))
+	}
+}
+
+func writef(w io.Writer, format string, args ...any) {
+	_, _ = io.WriteString(w, harmless(fmt.Sprintf(format, args...)))
+}
+
+// harmless spells out the characters that drive a terminal or reorder a line,
+// but keeps line feeds and tabs. It uses JSON's notation, so JSON keeps its meaning.
+func harmless(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for _, r := range text {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// oneLine is harmless for text that must not pose as further lines or columns.
+func oneLine(text string) string { return lineBreaks.Replace(harmless(text)) }
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

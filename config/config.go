@@ -1,0 +1,76 @@
+// Package config turns the environment and a YAML file into one checked value,
+// made of the settings that each source, sink and route owns.
+package config
+
+import (
+	"encoding/json"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/source"
+)
+
+// Config is a checked configuration. Its sources and sinks are built, but have
+// not connected to anything or written anything.
+type Config struct {
+	Process
+	// File is the YAML file that was read, if any.
+	File string
+	// Sources and Sinks are in the order in which they were written.
+	// Groups are not among the sinks: the graph has resolved them.
+	Sources []*Source
+	Sinks   []*Sink
+	// Warnings are worth telling, but stop nothing.
+	Warnings Problems
+}
+
+// Source is one input. Either Slack or Reader is set.
+type Source struct {
+	Name, Type string
+	// ExpectEvery is how long the source may be silent; 0 means for ever.
+	ExpectEvery time.Duration
+	// Settings is what Reader was built from, such as a *folder.Settings.
+	Settings source.Settings
+	Reader   source.Source
+}
+
+// Sink is one destination.
+type Sink struct {
+	Name, Type string
+	// Settings is what Sink was built from, such as a *kafka.Settings.
+	Settings sink.Settings
+	Sink     sink.Sink
+	// Mask hides short-lived credentials from the sink and its routes.
+	Mask       bool
+	MaxBacklog int
+	DeadAfter  time.Duration
+	// Description and Schema document what the sink is sent.
+	Description string
+	Schema      json.RawMessage
+}
+
+// Mode says which secrets a command can do without.
+type Mode uint8
+
+const (
+	// Strict needs every secret, as the server does.
+	Strict Mode = iota
+	// NoShorthandSecret does without SLACK_SIGNING_SECRET, unless the file names it.
+	NoShorthandSecret
+	// Lenient does without any secret. Signing secrets that are missing are
+	// left out, and other secrets get a stand-in, so nothing may be delivered.
+	Lenient
+)
+
+// Options say what to load.
+type Options struct {
+	// File is the YAML file; empty means that there is none.
+	File string
+	Mode Mode
+	// Log is handed to the sources and sinks. It may be nil.
+	Log *zap.Logger
+	// Crowded is handed to the sinks; see sink.Env.
+	Crowded func(dir string) bool
+}
