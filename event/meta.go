@@ -1,0 +1,61 @@
+package event
+
+import (
+	"bytes"
+	"time"
+)
+
+// Meta is what routes and people want to know of an event, wherever its type
+// keeps it. What an event does not have is empty.
+type Meta struct {
+	ID, Source string
+	Time       time.Time
+	// Type is the inner event's or the interaction's type, or SlashCommand.
+	Type, Subtype string
+	// Team is the workspace in which the app is installed.
+	Team          string
+	Channel, User string
+	// TS and Thread name the message concerned and its thread.
+	TS, Thread string
+	// Bot is set if a bot caused the event.
+	Bot bool
+}
+
+// MetaOf reads an event's Meta. It goes by the payload's shape, so a Slack
+// event gives the same result after a trip through Kafka.
+func MetaOf(e *Event) Meta {
+	m := Meta{ID: e.ID, Source: e.Source, Time: e.Time, Type: e.Type}
+	var env envelope
+	kind := env.readEvent(e)
+	if kind == Data {
+		return m
+	}
+	s := env.subject(kind)
+	where := s.place()
+	copyTexts(
+		[]*string{&m.Type, &m.Subtype, &m.Team, &m.Channel, &m.User, &m.TS, &m.Thread},
+		[][]byte{env.typeName(kind), s.subtype, env.ourTeam(), where.channel, where.user, where.ts, where.thread},
+	)
+	m.Bot = kind == SlackEvent && (len(where.bot) > 0 || m.Subtype == "bot_message" || env.byOwnBot(where.user))
+	return m
+}
+
+// readEvent fills the envelope and returns the kind that e is or looks like.
+func (env *envelope) readEvent(e *Event) Kind {
+	if env.read(e.JSON) != nil {
+		return Data
+	}
+	if e.Kind != Data {
+		return e.Kind
+	}
+	return env.shape()
+}
+
+// byOwnBot spots the app's own reactions, pins and files, which carry no bot_id.
+func (env *envelope) byOwnBot(user []byte) bool {
+	if !env.installedAsBot || len(user) == 0 || !bytes.Equal(user, env.installedUser) {
+		return false
+	}
+	family, _, _ := bytes.Cut(env.inner.typ, []byte("_"))
+	return string(family) == "reaction" || string(family) == "pin" || string(family) == "file"
+}
