@@ -19,8 +19,7 @@ func Masked(e *Event) *Event {
 	if bytes.Equal(json, e.JSON) {
 		return e
 	}
-	var env envelope
-	if e.Kind == Data && env.readEvent(e) == Data {
+	if e.Kind == Data && KindOf(e.JSON) == Data {
 		// A column named "token" is somebody's data, not Slack's credential.
 		if json = mask(e.JSON, isSlackOnlyCredential); bytes.Equal(json, e.JSON) {
 			return e

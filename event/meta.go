@@ -59,3 +59,9 @@ func (env *envelope) byOwnBot(user []byte) bool {
 	family, _, _ := bytes.Cut(env.inner.typ, []byte("_"))
 	return string(family) == "reaction" || string(family) == "pin" || string(family) == "file"
 }
+
+// KindOf tells which of Slack's requests a JSON payload looks like, if any.
+func KindOf(json []byte) Kind {
+	var env envelope
+	return env.readEvent(&Event{JSON: json})
+}
