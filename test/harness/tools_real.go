@@ -22,7 +22,8 @@ func installed(t testing.TB, name string) string {
 // Tool returns the path of a program that .ci/install provides, such as helm, promtool or nginx.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	for _, candidate := range []string{filepath.Join(ToolsDir(), "conda", "bin", name), name, "/usr/sbin/" + name} {
+	tools := ToolsDir()
+	for _, candidate := range []string{tools + "/conda/bin/" + name, tools + "/bin/" + name, name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
