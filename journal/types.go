@@ -10,6 +10,9 @@ import (
 var (
 	// ErrFull means that free space is at its floor.
 	ErrFull = errors.New("the data folder's disk is nearly full")
+	// ErrSlow means that the disk did not finish a write in time. The event
+	// may still be stored, and then its retry counts as a repeat.
+	ErrSlow = errors.New("the data folder's disk is too slow")
 	// ErrClosed means that the journal no longer takes writes.
 	ErrClosed = errors.New("the journal is closed")
 	// ErrLocked means that another process has the data folder open.
@@ -25,7 +28,16 @@ type Record struct {
 	Seq uint64
 	// AskedSink got this request at once, so it must not get it again.
 	AskedSink string
+
+	position Position
 }
+
+// Position returns the place just after the record. It is known for records
+// that come from a source's stream, not for the copies in parcels.
+func (r *Record) Position() Position { return r.position }
+
+// Size is about what the record takes in memory or on disk.
+func (r *Record) Size() int { return len(r.JSON) + len(r.Form) + len(r.ID) + len(r.Key) }
 
 // Receipt is the result of an append that is on disk.
 type Receipt struct {

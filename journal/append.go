@@ -1,0 +1,191 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+// maxQueued bounds the memory that piles up behind a stalled disk.
+const maxQueued = 32 << 20
+
+// queue collects appends while the commit before them is being written.
+type queue struct {
+	mu     sync.Mutex
+	next   *group
+	spare  *staging
+	closed bool
+	wake   chan struct{}
+}
+
+// group is the appends that share one fsync.
+type group struct {
+	*staging
+	// batches have had their events staged; the rest of them is still to write.
+	batches  []Batch
+	receipts []Receipt
+	done     chan struct{}
+}
+
+// staging holds encoded events, so that callers may reuse their memory at once.
+// It passes from one group to a later one.
+type staging struct {
+	buf    encoder
+	events []staged
+}
+
+// staged locates one event in a staging buffer: its id's key, then its record.
+type staged struct {
+	source             string
+	start, record, end int
+	time               time.Time
+	asked              bool
+	// receipt is an index into the group's receipts, or -1 if none is wanted.
+	receipt int
+}
+
+func (s *staging) add(source string, e *event.Event, askedSink string, receipt int) {
+	entry := staged{source: source, start: len(s.buf), time: e.Time, asked: askedSink != "", receipt: receipt}
+	if !e.Positional {
+		s.buf = appendKey(s.buf, spaceIDs, e.ID, source, e.Origin)
+	}
+	entry.record = len(s.buf)
+	s.buf = s.buf.record(e, askedSink)
+	entry.end = len(s.buf)
+	s.events = append(s.events, entry)
+}
+
+// join lets add put its writes into the group that is committed next.
+func (q *queue) join(add func(*group)) (*group, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err := q.refusalLocked(); err != nil {
+		return nil, err
+	}
+	if q.next == nil {
+		q.next = &group{staging: q.spare, done: make(chan struct{})}
+		if q.spare = nil; q.next.staging == nil {
+			q.next.staging = new(staging)
+		}
+		q.wake <- struct{}{}
+	}
+	add(q.next)
+	return q.next, nil
+}
+
+func (q *queue) refusal() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.refusalLocked()
+}
+
+func (q *queue) refusalLocked() error {
+	switch {
+	case q.closed:
+		return ErrClosed
+	case q.next != nil && len(q.next.buf) > maxQueued:
+		return ErrSlow
+	}
+	return nil
+}
+
+func (q *queue) take() *group {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	g := q.next
+	q.next = nil
+	return g
+}
+
+func (q *queue) recycle(s *staging) {
+	const keepUpTo = 4 << 20
+	if cap(s.buf) > keepUpTo {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s.buf, s.events = s.buf[:0], s.events[:0]
+	q.spare = s
+}
+
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	close(q.wake)
+}
+
+// Append stores an event and returns once it, or an earlier copy with the same
+// id, is on disk. It keeps nothing of e.
+func (j *Journal) Append(e *event.Event, deadline time.Time) (Receipt, error) {
+	return j.AppendAsked(e, "", deadline)
+}
+
+// AppendAsked is Append for a request that the caller sends to one sink itself.
+// Unless Settle follows, it becomes a dead letter of that sink.
+func (j *Journal) AppendAsked(e *event.Event, sink string, deadline time.Time) (Receipt, error) {
+	if j.Space().Level == Full {
+		return Receipt{}, ErrFull
+	}
+	var mine int
+	g, err := j.queue.join(func(g *group) {
+		mine = len(g.receipts)
+		g.receipts = append(g.receipts, Receipt{})
+		g.add(e.Source, e, sink, mine)
+	})
+	if err != nil {
+		return Receipt{}, err
+	}
+	timeout, ok := j.timers.Get().(*time.Timer)
+	if !ok {
+		timeout = time.NewTimer(time.Hour)
+	}
+	defer j.timers.Put(timeout)
+	defer timeout.Stop()
+	timeout.Reset(time.Until(deadline))
+	select {
+	case <-g.done:
+		return g.receipts[mine], nil
+	case <-timeout.C:
+		return Receipt{}, ErrSlow
+	}
+}
+
+// AppendBatch stores what a source has read, together with its read position,
+// and returns once that is on disk. It waits for as long as the disk is full.
+// After an error nothing is stored.
+func (j *Journal) AppendBatch(ctx context.Context, batch Batch) error {
+	for {
+		if j.Space().Level != Full {
+			g, err := j.queue.join(func(g *group) {
+				for i := range batch.Events {
+					g.add(batch.Source, &batch.Events[i], "", -1)
+				}
+				g.batches = append(g.batches, batch)
+			})
+			if err == nil {
+				<-g.done
+			}
+			if !errors.Is(err, ErrSlow) {
+				return err
+			}
+		}
+		if err := sleep(ctx, roomPoll); err != nil {
+			return err
+		}
+	}
+}
+
+// Bookmarks returns the read positions that a source has saved.
+func (j *Journal) Bookmarks(source string) (map[string][]byte, error) {
+	bookmarks := map[string][]byte{}
+	prefix := key(spaceBookmarks, source)
+	return bookmarks, j.use(func() {
+		for k, value := range j.under(prefix) {
+			bookmarks[string(k[len(prefix):])] = append([]byte{}, value...)
+		}
+	})
+}

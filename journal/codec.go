@@ -1,0 +1,93 @@
+package journal
+
+import (
+	"encoding/binary"
+	"time"
+	"unsafe"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+// encoder appends varints and length-prefixed bytes.
+type encoder []byte
+
+func (e encoder) uint(n uint64) encoder    { return binary.AppendUvarint(e, n) }
+func (e encoder) int(n int) encoder        { return e.uint(uint64(n)) }
+func (e encoder) bytes(b []byte) encoder   { return append(e.int(len(b)), b...) }
+func (e encoder) string(s string) encoder  { return append(e.int(len(s)), s...) }
+func (e encoder) time(t time.Time) encoder { return e.uint(unixNano(t)) }
+
+func (e encoder) position(p Position) encoder { return e.uint(p.Seq).uint(p.Count).uint(p.Bytes) }
+
+// record leaves out the source and the sequence number, which a chunk's key gives.
+func (e encoder) record(ev *event.Event, askedSink string) encoder {
+	return e.int(int(ev.Kind)).time(ev.Time).string(ev.ID).string(ev.Origin).string(ev.Type).string(ev.Key).
+		string(askedSink).bytes(ev.JSON).bytes(ev.Form)
+}
+
+func (e encoder) parcel(p *Parcel) encoder {
+	e = e.string(p.Source).uint(p.Seq).record(&p.Event, p.AskedSink).string(p.Output).int(p.Index).int(len(p.Except))
+	for _, id := range p.Except {
+		e = e.string(id)
+	}
+	return e
+}
+
+func unixNano(t time.Time) uint64 {
+	if t.IsZero() {
+		return 0
+	}
+	return uint64(t.UnixNano())
+}
+
+// decoder reads what encoder wrote; Pebble's checksums vouch for the bytes.
+// Strings and slices point into the input, which must never change afterwards:
+// that way a whole chunk of records costs one allocation.
+type decoder struct{ rest []byte }
+
+func (d *decoder) uint() uint64 {
+	n, size := binary.Uvarint(d.rest)
+	d.rest = d.rest[size:]
+	return n
+}
+
+func (d *decoder) int() int { return int(d.uint()) }
+
+func (d *decoder) bytes() []byte {
+	n := d.int()
+	if n == 0 {
+		return nil
+	}
+	b := d.rest[:n:n]
+	d.rest = d.rest[n:]
+	return b
+}
+
+func (d *decoder) string() string {
+	b := d.bytes()
+	return unsafe.String(unsafe.SliceData(b), len(b))
+}
+
+func (d *decoder) time() time.Time {
+	if n := d.uint(); n != 0 {
+		return time.Unix(0, int64(n))
+	}
+	return time.Time{}
+}
+
+func (d *decoder) position() Position { return Position{d.uint(), d.uint(), d.uint()} }
+
+func (d *decoder) record(r *Record) {
+	r.Kind, r.Time = event.Kind(d.int()), d.time()
+	r.ID, r.Origin, r.Type, r.Key = d.string(), d.string(), d.string(), d.string()
+	r.AskedSink, r.JSON, r.Form = d.string(), d.bytes(), d.bytes()
+}
+
+func (d *decoder) parcel(p *Parcel) {
+	p.Source, p.Seq = d.string(), d.uint()
+	d.record(&p.Record)
+	p.Output, p.Index = d.string(), d.int()
+	for range d.int() {
+		p.Except = append(p.Except, d.string())
+	}
+}

@@ -1,0 +1,136 @@
+package journal
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// chunkSize is about how many bytes of records share one key. Pebble's cost is
+// mostly per key, and reading one event back costs a whole chunk.
+const chunkSize = 64 << 10
+
+// committer writes groups, one at a time. Since each is on disk before the next
+// begins, an id that it finds in the store is that of a durable event.
+type committer struct {
+	*Journal
+	batch *pebble.Batch
+	now   time.Time
+	seq   uint64
+	// heads are the ends of the streams that this group has added to.
+	heads map[string]streamEnd
+	// chunk is the records that are waiting to be written under one key.
+	chunk   []staged
+	scratch encoder
+}
+
+func (j *Journal) commitLoop() {
+	c := &committer{Journal: j, seq: j.Head(), heads: map[string]streamEnd{}, batch: j.db.NewIndexedBatch()}
+	for range j.queue.wake {
+		// Requests that are ready to run get to join, and share the fsync.
+		runtime.Gosched()
+		g := j.queue.take()
+		c.write(g)
+		j.queue.recycle(g.staging)
+		close(g.done)
+	}
+	j.must(c.batch.Close())
+}
+
+func (c *committer) write(g *group) {
+	c.now = time.Now()
+	for _, e := range g.events {
+		receipt := c.add(g.buf, e)
+		if e.receipt >= 0 {
+			g.receipts[e.receipt] = receipt
+		}
+	}
+	c.closeChunk(g.buf)
+	for source, end := range c.heads {
+		c.set(key(spaceHeads, source), c.scratch[:0].position(end.Position).time(end.stamp))
+	}
+	var letters deadChange
+	for _, b := range g.batches {
+		c.addRest(b, &letters)
+	}
+	c.changeDead(c.batch, letters, func() { c.must(c.batch.Commit(pebble.Sync)) })
+	c.batch.Reset()
+	c.streams.publish(c.seq, c.heads)
+	clear(c.heads)
+}
+
+func (c *committer) add(buf []byte, e staged) Receipt {
+	if idKey := buf[e.start:e.record]; len(idKey) > 0 {
+		if known, ok := c.get(c.batch, idKey); ok {
+			return Receipt{Seq: (&decoder{known}).uint(), Repeat: true}
+		}
+		c.scratch = c.scratch[:0].uint(c.seq + 1).uint(uint64(c.now.Unix()))
+		c.set(idKey, c.scratch)
+	}
+	if len(c.chunk) > 0 && (c.chunk[0].source != e.source || e.end-c.chunk[0].start > chunkSize) {
+		c.closeChunk(buf)
+	}
+	c.seq++
+	c.chunk = append(c.chunk, e)
+	if e.asked {
+		c.set(askKey(c.seq), append(encoder{}.string(e.source), buf[e.record:e.end]...))
+	}
+	return Receipt{Seq: c.seq}
+}
+
+func (c *committer) closeChunk(buf []byte) {
+	if len(c.chunk) == 0 {
+		return
+	}
+	source := c.chunk[0].source
+	start, ok := c.heads[source]
+	if !ok {
+		start = c.streams.end(source)
+	}
+	end, size := start, 0
+	for _, e := range c.chunk {
+		size += e.end - e.record
+		if e.time.After(end.stamp) {
+			end.stamp = e.time
+		}
+	}
+	// A clock that was once far ahead must not date all later chunks.
+	if end.stamp.After(c.now) {
+		end.stamp = c.now
+	}
+	end.Position = Position{c.seq, start.Count + uint64(len(c.chunk)), start.Bytes + uint64(size)}
+	c.heads[source] = end
+
+	c.scratch = chunkHeader{start.Position, len(c.chunk), end.stamp}.append(c.scratch[:0])
+	k := chunkKey(source, c.seq)
+	op := c.batch.SetDeferred(len(k), len(c.scratch)+size)
+	copy(op.Key, k)
+	value := append(op.Value[:0], c.scratch...)
+	for _, e := range c.chunk {
+		value = append(value, buf[e.record:e.end]...)
+	}
+	c.must(op.Finish())
+	c.chunk = c.chunk[:0]
+}
+
+// addRest writes what a source's batch holds besides its events.
+func (c *committer) addRest(b Batch, letters *deadChange) {
+	for name, value := range b.Bookmarks {
+		k := append(key(spaceBookmarks, b.Source), name...)
+		if value == nil {
+			c.must(c.batch.Delete(k, nil))
+		} else {
+			c.set(k, value)
+		}
+	}
+	for _, letter := range b.Dead {
+		letter.Sink, letter.Source = "", b.Source
+		letters.add = append(letters.add, &letter)
+	}
+	if b.Mends != 0 {
+		letters.remove = append(letters.remove, b.Mends)
+	}
+}
+
+func (c *committer) set(key, value []byte) { c.must(c.batch.Set(key, value, nil)) }

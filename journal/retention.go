@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// idLifetime outlasts Slack's retries, which may go on for a day.
+const idLifetime = 48 * time.Hour
+
+func (j *Journal) expireLoop(ctx context.Context) {
+	eventsEvery := min(j.opts.Retention/4, time.Minute)
+	lastEvents := time.Now()
+	// The first sweep comes soon, or a server that restarts often would make none.
+	nextIDs := time.Now().Add(5 * time.Minute)
+	for sleep(ctx, time.Second) == nil {
+		now := time.Now()
+		switch {
+		case j.Space().Level >= Low:
+			j.expireEvents(ctx, now, true)
+		case now.Sub(lastEvents) >= eventsEvery:
+			j.expireEvents(ctx, now.Add(-j.opts.Retention), false)
+			lastEvents = now
+		}
+		if now.After(nextIDs) {
+			j.expireIDs(ctx, now.Add(-max(idLifetime, j.opts.Retention)))
+			nextIDs = now.Add(time.Hour)
+		}
+	}
+}
+
+// expireEvents deletes the events from before cutoff that no sink or replay has
+// yet to pass. Parcels and dead letters hold their own copies.
+func (j *Journal) expireEvents(ctx context.Context, cutoff time.Time, hurry bool) {
+	for _, source := range j.streams.names() {
+		limit := j.seek(source, cutoff).Seq
+		var from uint64
+		for _, span := range j.owed(source) {
+			j.deleteChunks(ctx, source, from, min(span.From.Seq, limit), hurry)
+			if span.To == nil {
+				from = limit
+				break
+			}
+			// The span may end inside a chunk, which then stays whole.
+			_, last, _ := j.chunkFrom(source, span.To.Seq)
+			from = max(from, last, span.To.Seq)
+		}
+		j.deleteChunks(ctx, source, from, limit, hurry)
+	}
+}
+
+// owed returns the spans of a source that anyone has yet to pass, by their start.
+func (j *Journal) owed(source string) (spans []Span) {
+	for _, state := range j.Sinks() {
+		spans = append(spans, state.Cursors[source]...)
+		for _, replay := range state.Replays {
+			spans = append(spans, replay.Cursors[source]...)
+		}
+	}
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.From.Seq, b.From.Seq) })
+	return spans
+}
+
+// deleteChunks deletes the chunks that end in (after, until]. It follows the
+// cursors' commits in the log, so no crash can undo those and keep this.
+func (j *Journal) deleteChunks(ctx context.Context, source string, after, until uint64, hurry bool) {
+	if _, first, ok := j.chunkFrom(source, after+1); !ok || first > until {
+		return
+	}
+	lower, upper := chunkKey(source, after+1), chunkKey(source, until+1)
+	j.must(j.db.DeleteRange(lower, upper, pebble.Sync))
+	if hurry {
+		// If this fails for lack of space, Pebble's own compactions try again.
+		_ = j.db.Compact(ctx, lower, upper, false)
+	}
+}
+
+// expireIDs forgets the ids stored before cutoff, a page at a time so that acks
+// do not notice. Those of events still stored stay, for Find.
+func (j *Journal) expireIDs(ctx context.Context, cutoff time.Time) {
+	const pageSize = 2000
+	oldestStored := j.Head() + 1
+	for _, source := range j.streams.names() {
+		if header, last, ok := j.chunkFrom(source, 0); ok {
+			oldestStored = min(oldestStored, last-uint64(header.count)+1)
+		}
+	}
+	// A removed sink can keep one event for months, and with it all later ids.
+	longAgo := cutoff.Add(-7 * 24 * time.Hour).Unix()
+	for from := []byte{spaceIDs}; from != nil && sleep(ctx, time.Millisecond) == nil; {
+		batch, seen, lower := j.db.NewBatch(), 0, from
+		from = nil
+		for k, value := range j.entries(lower, []byte{spaceIDs + 1}, false) {
+			if seen++; seen > pageSize {
+				from = bytes.Clone(k)
+				break
+			}
+			d := decoder{value}
+			seq, stored := d.uint(), int64(d.uint())
+			if stored < cutoff.Unix() && (seq < oldestStored || stored < longAgo) {
+				j.must(batch.Delete(k, nil))
+			}
+		}
+		j.commit(batch, pebble.NoSync)
+	}
+}

@@ -1,0 +1,171 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"path/filepath"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+)
+
+func (j *Journal) openStore(dir string) (err error) {
+	disk := j.opts.FS
+	if err := makeDurableDir(disk, dir); err != nil {
+		return fmt.Errorf("cannot make the data folder (%w): set SLACKGATE_DATA_DIR to a folder that this user can write", err)
+	}
+	if j.lock, err = pebble.LockDirectory(dir, disk); err != nil {
+		if _, unwritable := errors.AsType[*fs.PathError](err); unwritable {
+			return fmt.Errorf("cannot write to the data folder (%w): run as its owner, or set SLACKGATE_DATA_DIR", err)
+		}
+		return fmt.Errorf("%w (%s): stop it, or set SLACKGATE_DATA_DIR to another folder", ErrLocked, j.opts.Dir)
+	}
+	if j.db, err = pebble.Open(dir, j.storeOptions()); err != nil {
+		_ = j.lock.Close()
+		return fmt.Errorf("cannot open the journal in %s: %w", dir, err)
+	}
+	return nil
+}
+
+func (j *Journal) closeStore() error { return errors.Join(j.db.Close(), j.lock.Close()) }
+
+// makeDurableDir makes a private folder whose name survives a power cut.
+func makeDurableDir(disk vfs.FS, dir string) error {
+	if _, err := disk.Stat(dir); err == nil {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := makeDurableDir(disk, parent); err != nil {
+			return err
+		}
+	}
+	if err := disk.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	handle, err := disk.OpenDir(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
+}
+
+func (j *Journal) storeOptions() *pebble.Options {
+	opts := &pebble.Options{
+		FS:     j.opts.FS,
+		Lock:   j.lock,
+		Logger: storeLogger{j.log},
+		// From this format on, Pebble tells a torn tail from corruption.
+		FormatMajorVersion: pebble.FormatWALSyncChunks,
+		// Memtables are counted against the cache.
+		CacheSize:                   40 << 20,
+		MemTableSize:                8 << 20,
+		MemTableStopWritesThreshold: 4,
+		// A stalled write is a missed ack, so reads pay for bursts instead.
+		L0StopWritesThreshold: 1000,
+		// Expired events give back their space only once the deletion is flushed.
+		FlushDelayDeleteRange: 10 * time.Second,
+	}
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	opts.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	opts.Experimental.SpanPolicyFunc = splitTables
+	return opts
+}
+
+// splitTables gives each stream table files of its own. They then overlap no
+// others, so compactions move them rather than write every event again, and
+// retention drops them whole.
+func splitTables(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
+	switch {
+	case len(start) == 0 || start[0] < spaceEvents:
+		end = []byte{spaceEvents}
+	case start[0] == spaceEvents:
+		source, _, _ := bytes.Cut(start[1:], []byte{0})
+		end = prefixEnd(key(spaceEvents, string(source)))
+	case start[0] <= spaceIDs:
+		end = []byte{spaceIDs + 1}
+	}
+	return policy, end, nil
+}
+
+type storeLogger struct{ log *zap.Logger }
+
+func (storeLogger) Infof(string, ...any) {}
+
+func (l storeLogger) Errorf(format string, args ...any) {
+	l.log.Error("journal error", zap.String("error", fmt.Sprintf(format, args...)))
+}
+
+// Fatalf must not return: Pebble would then report a failed commit as done.
+func (l storeLogger) Fatalf(format string, args ...any) {
+	l.log.Fatal("the journal's disk failed; every acked event is kept: check the disk and start again",
+		zap.String("error", fmt.Sprintf(format, args...)))
+}
+
+func (j *Journal) must(err error) {
+	if err != nil {
+		storeLogger{j.log}.Fatalf("%v", err)
+	}
+}
+
+// get returns a copy of a key's value.
+func (j *Journal) get(from pebble.Reader, key []byte) ([]byte, bool) {
+	value, closer, err := from.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false
+	}
+	j.must(err)
+	defer func() { j.must(closer.Close()) }()
+	return bytes.Clone(value), true
+}
+
+// entries yields the keys from lower up to, but without, upper. A key and its
+// value are valid only until the next.
+func (j *Journal) entries(lower, upper []byte, backward bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if bytes.Compare(lower, upper) >= 0 {
+			return
+		}
+		it, err := j.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+		j.must(err)
+		defer func() { j.must(it.Close()) }()
+		first, next := it.First, it.Next
+		if backward {
+			first, next = it.Last, it.Prev
+		}
+		for ok := first(); ok; ok = next() {
+			value, err := it.ValueAndErr()
+			j.must(err)
+			if !yield(it.Key(), value) {
+				return
+			}
+		}
+	}
+}
+
+func (j *Journal) under(prefix []byte) iter.Seq2[[]byte, []byte] {
+	return j.entries(prefix, prefixEnd(prefix), false)
+}
+
+func (j *Journal) commit(batch *pebble.Batch, opts *pebble.WriteOptions) {
+	j.must(batch.Commit(opts))
+	j.must(batch.Close())
+	if !opts.Sync {
+		j.unsynced.Store(true)
+	}
+}
+
+// syncLedgers flushes commits that did not wait for the disk. Pebble holds them
+// in memory until the next one that does, and an idle server makes none.
+func (j *Journal) syncLedgers() {
+	if j.unsynced.Swap(false) {
+		j.must(j.db.LogData(nil, pebble.Sync))
+	}
+}
