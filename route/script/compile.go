@@ -1,0 +1,93 @@
+// Package script runs a route's TypeScript, with limits and with no access to
+// files, the network or the environment.
+package script
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/dop251/goja"
+	"github.com/evanw/esbuild/pkg/api"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slackgate/slackgate/internal/setting"
+)
+
+// Limits on one run of a script.
+const (
+	DefaultTimeout = time.Second
+	MaxTimeout     = 30 * time.Second
+	MaxResults     = 10_000
+	// MaxTotalSize bounds all results together. Each is bound by event.MaxSize.
+	MaxTotalSize = 16 << 20
+
+	maxCallDepth = 1000
+	maxNesting   = 200
+	maxMemory    = 256 << 20
+)
+
+// Script is a compiled script, safe for concurrent use.
+type Script struct {
+	program *goja.Program
+	timeout time.Duration
+	idle    sync.Pool // of *engine
+}
+
+// CompileFile compiles the script in a file. A timeout of 0 is DefaultTimeout.
+func CompileFile(path string, timeout time.Duration) (*Script, error) {
+	raw, err := os.ReadFile(filepath.Clean(path))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the script: %w", err)
+	}
+	source, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	s, err := Compile(string(source), timeout)
+	if problem, ok := errors.AsType[setting.Problem](err); ok && problem.Line > 0 {
+		return nil, fmt.Errorf("%s:%d: %s", path, problem.Line, problem.Message)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+// Compile compiles TypeScript and runs its top level once, to see that it defines
+// process. A syntax error is a [setting.Problem] with its line.
+func Compile(source string, timeout time.Duration) (*Script, error) {
+	js := api.Transform(source, api.TransformOptions{
+		Loader:         api.LoaderTS,
+		Format:         api.FormatCommonJS,
+		Target:         api.ES2017,
+		Supported:      map[string]bool{"bigint": true, "object-rest-spread": true, "optional-chain": true, "nullish-coalescing": true},
+		Sourcefile:     sourceName,
+		Sourcemap:      api.SourceMapInline, // so that an exception names the line as written
+		SourcesContent: api.SourcesContentExclude,
+	})
+	if len(js.Errors) > 0 {
+		problem := setting.Problem{Message: "TypeScript syntax: " + js.Errors[0].Text}
+		if at := js.Errors[0].Location; at != nil {
+			problem.Line = at.Line
+		}
+		return nil, problem
+	}
+	program, err := goja.Compile(sourceName, string(js.Code), true)
+	if err != nil {
+		return nil, fmt.Errorf("the script cannot be compiled: %w", err)
+	}
+	s := &Script{program: program, timeout: cmp.Or(timeout, DefaultTimeout)}
+	e, err := s.engine()
+	if err != nil {
+		return nil, err
+	}
+	s.idle.Put(e)
+	return s, nil
+}
+
+const sourceName = "script.ts"

@@ -1,0 +1,311 @@
+package template
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/file"
+	"github.com/tidwall/gjson"
+)
+
+// rewriter turns a parsed expression into one that reads the event in place and
+// knows null: names become look-ups in the Scope, and operators become calls.
+type rewriter struct {
+	config *conf.Config
+	// notFields are the identifiers that name a function or a variable of let.
+	notFields map[ast.Node]bool
+	// paths and metas say what the look-ups made so far read, so that a.b.c becomes one look-up.
+	paths map[ast.Node]string
+	metas map[ast.Node]string
+	err   *file.Error
+}
+
+func rewrite(root *ast.Node, config *conf.Config) *file.Error {
+	r := &rewriter{config: config, notFields: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]string{}}
+	walk(root, r.markNames)
+	walk(root, func(node *ast.Node) {
+		if replacement := r.replace(*node); replacement != nil {
+			replacement.SetLocation((*node).Location())
+			*node = replacement
+		}
+	})
+	return r.err
+}
+
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(node *ast.Node) { v(node) }
+
+// walk visits children before their parent.
+func walk(root *ast.Node, visit visitor) { ast.Walk(root, visit) }
+
+func (r *rewriter) markNames(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.CallNode:
+		r.notFields[n.Callee] = true
+	case *ast.VariableDeclaratorNode:
+		walk(&n.Expr, func(inner *ast.Node) {
+			if id, ok := (*inner).(*ast.IdentifierNode); ok && id.Value == n.Name {
+				r.notFields[id] = true
+			}
+		})
+	}
+}
+
+func (r *rewriter) fail(at ast.Node, format string, args ...any) {
+	if r.err == nil {
+		r.err = &file.Error{Location: at.Location(), Message: fmt.Sprintf(format, args...)}
+	}
+}
+
+// replace returns what stands in for node, or nil if it stays.
+func (r *rewriter) replace(node ast.Node) ast.Node {
+	switch n := node.(type) {
+	case *ast.IdentifierNode:
+		if !r.notFields[n] {
+			return r.identifier(n)
+		}
+	case *ast.ChainNode:
+		return n.Node // every step is optional already
+	case *ast.MemberNode:
+		return r.member(n)
+	case *ast.SliceNode:
+		return r.call(func(a ...any) (any, error) { return slice(a[0], a[1], a[2]) }, n.Node, orNil(n.From), orNil(n.To))
+	case *ast.UnaryNode:
+		return r.unary(n)
+	case *ast.BinaryNode:
+		return r.binary(n)
+	case *ast.ConditionalNode:
+		r.conditional(n)
+	case *ast.ArrayNode:
+		return constantArray(n)
+	case *ast.MapNode:
+		var pairs []ast.Node
+		for _, p := range n.Pairs {
+			pairs = append(pairs, p.(*ast.PairNode).Key, p.(*ast.PairNode).Value)
+		}
+		return r.call(makeObject, pairs...)
+	case *ast.BuiltinNode:
+		return r.builtin(n)
+	case *ast.CallNode:
+		return r.namedCall(n)
+	}
+	return nil
+}
+
+// call returns a node that calls fn.
+func (r *rewriter) call(fn func(...any) (any, error), args ...ast.Node) ast.Node {
+	name := "$" + strconv.Itoa(len(r.config.Functions))
+	r.config.Functions[name] = &builtin.Function{Name: name, Func: fn}
+	node := &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: args}
+	if len(args) > 0 {
+		node.SetLocation(args[0].Location())
+	}
+	return node
+}
+
+// read returns a node that reads from the Scope.
+func (r *rewriter) read(fn func(*Scope) any) ast.Node {
+	return r.call(func(a ...any) (any, error) { return fn(a[0].(*Scope)), nil }, &ast.IdentifierNode{Value: "$env"})
+}
+
+func (r *rewriter) field(path string) ast.Node {
+	node := r.read(func(s *Scope) any { return s.field(path) })
+	r.paths[node] = path
+	return node
+}
+
+func (r *rewriter) identifier(n *ast.IdentifierNode) ast.Node {
+	switch n.Value {
+	case "null":
+		return &ast.NilNode{}
+	case "body", "$env":
+		return r.field("")
+	case "meta":
+		node := r.read(func(s *Scope) any { return object(s.MetaJSON()) })
+		r.metas[node] = ""
+		return node
+	case "NULL", "TRUE", "FALSE", "True", "False", "None":
+		r.fail(n, "write true, false and null in lower case; for a field named %s, write body.%[1]s", n.Value)
+	}
+	return r.field(gjson.Escape(n.Value))
+}
+
+func (r *rewriter) member(n *ast.MemberNode) ast.Node {
+	var step string
+	switch p := n.Property.(type) {
+	case *ast.StringNode:
+		step = p.Value
+	case *ast.IntegerNode:
+		step = strconv.Itoa(p.Value)
+	}
+	if n.Method {
+		if !isTimeMethod(step) {
+			r.fail(n, "there is no method %s; %s", step, cureForFunction(step))
+		}
+		n.Optional = false
+		return nil
+	}
+	if name, ok := r.metas[n.Node]; ok && name == "" && step != "" {
+		return r.metaField(n, step)
+	}
+	// length takes the slow way, which tells a field of that name from the JavaScript habit.
+	if path, ok := r.paths[n.Node]; ok && step != "" && step != "length" {
+		if path != "" {
+			path += "."
+		}
+		return r.field(path + gjson.Escape(step))
+	}
+	return r.call(func(a ...any) (any, error) { return member(a[0], a[1]) }, n.Node, n.Property)
+}
+
+func isTimeMethod(name string) bool {
+	_, ofTime := reflect.TypeFor[time.Time]().MethodByName(name)
+	_, ofDuration := reflect.TypeFor[time.Duration]().MethodByName(name)
+	return ofTime || ofDuration
+}
+
+func (r *rewriter) metaField(at ast.Node, name string) ast.Node {
+	var names []string
+	for _, f := range metaFields {
+		if f.name == name {
+			node := r.read(f.read)
+			r.metas[node] = name
+			return node
+		}
+		names = append(names, f.name)
+	}
+	r.fail(at, "%s", unknownMeta(name, names))
+	return nil
+}
+
+func (r *rewriter) condition(n ast.Node) ast.Node {
+	return r.call(func(a ...any) (any, error) { return truth(a[0]) }, n)
+}
+
+func (r *rewriter) conditional(n *ast.ConditionalNode) {
+	if n.Cond == n.Exp1 { // a ?: b shares one node, which the walk would rewrite twice
+		r.fail(n, "write a ?? b to give a missing value a default")
+	}
+	n.Cond = r.condition(n.Cond)
+}
+
+func (r *rewriter) unary(n *ast.UnaryNode) ast.Node {
+	if n.Operator == "!" || n.Operator == "not" {
+		n.Node = r.condition(n.Node)
+		return nil
+	}
+	return r.binary(&ast.BinaryNode{Operator: n.Operator, Left: &ast.IntegerNode{}, Right: n.Node})
+}
+
+func (r *rewriter) binary(n *ast.BinaryNode) ast.Node {
+	op := n.Operator
+	switch op {
+	case "??":
+		return nil
+	case "&&", "||", "and", "or":
+		n.Left, n.Right = r.condition(n.Left), r.condition(n.Right)
+		return nil
+	case "matches", "..":
+		n.Left, n.Right = r.argument(op, true, n.Left), r.argument(op, false, n.Right)
+		return nil
+	case "==", "!=":
+		if text, ok := n.Right.(*ast.StringNode); ok && text.Value == "" && r.metas[n.Left] != "" {
+			r.fail(n, `meta.%s is never "": it is null when the event has none, so write meta.%[1]s %s null`, r.metas[n.Left], op)
+		}
+	}
+	return r.call(func(a ...any) (any, error) { return operate(op, a[0], a[1]) }, n.Left, n.Right)
+}
+
+func (r *rewriter) argument(name string, first bool, n ast.Node) ast.Node {
+	if _, isLiteral := literal(n); isLiteral {
+		return n // which expr can then check at load
+	}
+	return r.call(func(a ...any) (any, error) { return argument(name, first, a[0]) }, n)
+}
+
+func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
+	if f, ok := functions[n.Name]; ok {
+		return r.function(n, n.Name, f, n.Arguments)
+	}
+	if n.Name == "sum" {
+		list := n.Arguments[0]
+		if len(n.Arguments) > 1 {
+			list = &ast.BuiltinNode{Name: "map", Arguments: []ast.Node{r.argument("map", true, list), n.Arguments[1]}}
+		}
+		return r.call(func(a ...any) (any, error) { return sum(a[0]) }, list)
+	}
+	for i, arg := range n.Arguments {
+		predicate, ok := arg.(*ast.PredicateNode)
+		switch {
+		case !ok:
+			n.Arguments[i] = r.argument(n.Name, i == 0, arg)
+		case n.Name == "sortBy" || n.Name == "groupBy":
+			predicate.Node = r.call(func(a ...any) (any, error) { return native(a[0]), nil }, predicate.Node)
+		case n.Name != "map" && n.Name != "reduce":
+			predicate.Node = r.condition(predicate.Node)
+		}
+	}
+	return nil
+}
+
+func (r *rewriter) namedCall(n *ast.CallNode) ast.Node {
+	switch callee := n.Callee.(type) {
+	case *ast.MemberNode: // a method of a time
+	case *ast.IdentifierNode:
+		if f, ok := functions[callee.Value]; ok {
+			return r.function(n, callee.Value, f, n.Arguments)
+		}
+		r.fail(n, "there is no function %s; %s", callee.Value, cureForFunction(callee.Value))
+	default:
+		r.fail(n, "only a function can be called")
+	}
+	return nil
+}
+
+func (r *rewriter) function(at ast.Node, name string, f function, args []ast.Node) ast.Node {
+	if len(args) != f.arguments {
+		r.fail(at, "%s takes %d argument(s), not %d", name, f.arguments, len(args))
+	}
+	return r.call(f.call, args...)
+}
+
+func functionNames() []string {
+	return slices.Concat(builtin.Names, slices.Sorted(maps.Keys(functions)))
+}
+
+func orNil(n ast.Node) ast.Node {
+	if n == nil {
+		return &ast.NilNode{}
+	}
+	return n
+}
+
+func literal(node ast.Node) (any, bool) {
+	switch n := node.(type) {
+	case *ast.StringNode:
+		return n.Value, true
+	case *ast.IntegerNode:
+		return n.Value, true
+	}
+	return nil, false
+}
+
+// constantArray builds a list of literals once, rather than for each event.
+func constantArray(n *ast.ArrayNode) ast.Node {
+	items := make([]any, len(n.Nodes))
+	for i, node := range n.Nodes {
+		var ok bool
+		if items[i], ok = literal(node); !ok {
+			return nil
+		}
+	}
+	return &ast.ConstantNode{Value: items}
+}

@@ -1,0 +1,154 @@
+package template
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slackgate/slackgate/internal/jsontext"
+)
+
+var (
+	// slackEscaper leaves alone what Slack has escaped already.
+	slackEscaper   = strings.NewReplacer("&amp;", "&amp;", "&lt;", "&lt;", "&gt;", "&gt;", "&", "&amp;", "<", "&lt;", ">", "&gt;")
+	slackUnescaper = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">")
+
+	// openTarget matches text that ends within the first part of <target|label>.
+	openTarget = regexp.MustCompile(`<[^\s<>|]*$`)
+	// bareBroadcast is what Slack turns into a ping within blocks, even without brackets.
+	bareBroadcast = regexp.MustCompile(`(?i)\B@(channel|here|everyone)\b`)
+	// broadcast pings a channel or a group. <!date…> is the one harmless command.
+	broadcast = regexp.MustCompile(`(?i)<(!(?:channel|here|everyone|group|subteam)[^<>]*)>?`)
+
+	errNotBlocks = errors.New("blocks must be an array, or a string that holds one as JSON")
+)
+
+// escapeSlack escapes text that follows the text rendered so far. In the target
+// of <target|label> it can neither start the label nor turn a link into a mention.
+func escapeSlack(rendered []byte, text string, inTarget bool) string {
+	text = slackEscaper.Replace(text)
+	if inTarget {
+		text = strings.ReplaceAll(text, "|", "%7C")
+	}
+	if bytes.HasSuffix(rendered, []byte("<")) && strings.IndexAny(text, "!@#") == 0 {
+		return string(appendURLPart(nil, text[:1])) + text[1:]
+	}
+	return text
+}
+
+func (t *Template) forSlackText() {
+	before := ""
+	for i := range t.placeholders {
+		before += t.literals[i]
+		inTarget := openTarget.MatchString(before)
+		t.placeholders[i].escape = asText(func(dst []byte, text string) []byte {
+			return append(dst, escapeSlack(dst, text, inTarget)...)
+		})
+	}
+}
+
+func (t *Template) forSlackBlocks() error {
+	t.trimSpace()
+	if len(t.placeholders) == 1 && t.literals[0] == "" && t.literals[1] == "" {
+		t.placeholders[0].escape = appendWholeBlocks
+		return nil
+	}
+	return t.forJSON(blocksEscaper)
+}
+
+// isMarkup reports whether Slack reads the strings under a Block Kit key as
+// text for people, rather than as an address or an id.
+func isMarkup(key string) bool {
+	return key != "url" && key != "value" && key != "initial_value" &&
+		!strings.HasSuffix(key, "_url") && !strings.HasSuffix(key, "_id")
+}
+
+func blocksEscaper(p jsonPlace) escaper {
+	if !isMarkup(p.key) && p.inString {
+		return jsonEscaper(p)
+	}
+	if p.inString {
+		inTarget := openTarget.Match(p.text)
+		return asText(func(dst []byte, text string) []byte {
+			return jsontext.AppendEscaped(dst, muteBare(escapeSlack(dst, text, inTarget)))
+		})
+	}
+	return func(dst []byte, v any) ([]byte, error) {
+		if text, ok := v.(string); ok && isMarkup(p.key) {
+			return jsontext.AppendString(dst, muteBare(escapeSlack(nil, text, false))), nil
+		}
+		doc, err := appendJSON(nil, v)
+		return appendMuted(dst, p.key, gjson.ParseBytes(doc)), err
+	}
+}
+
+// muteBare puts an invisible word joiner after the @ of @channel.
+func muteBare(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	return bareBroadcast.ReplaceAllString(text, "@\u2060$1")
+}
+
+// appendWholeBlocks serves a template that is one placeholder. Null is no blocks.
+func appendWholeBlocks(dst []byte, v any) ([]byte, error) {
+	if v == nil {
+		return append(dst, "[]"...), nil
+	}
+	doc, err := toText(v)
+	if err != nil {
+		return nil, err
+	}
+	blocks := gjson.Parse(doc)
+	if !json.Valid([]byte(doc)) || !blocks.IsArray() && !blocks.Get("blocks").IsArray() {
+		return nil, errNotBlocks
+	}
+	return appendMuted(dst, "", blocks), nil
+}
+
+// maxBlockDepth is far beyond what Block Kit nests, and bounds the passes over a value.
+const maxBlockDepth = 32
+
+// appendMuted copies ready-made blocks with their links and formatting, but
+// turns whatever would ping a channel or a group into text.
+func appendMuted(dst []byte, key string, v gjson.Result) []byte {
+	return appendMutedAt(dst, key, v, 0)
+}
+
+func appendMutedAt(dst []byte, key string, v gjson.Result, depth int) []byte {
+	switch {
+	case v.Type == gjson.String && isMarkup(key):
+		return jsontext.AppendString(dst, muteBare(broadcast.ReplaceAllString(v.Str, "&lt;$1&gt;")))
+	case v.Type != gjson.JSON:
+		return append(dst, v.Raw...)
+	case depth > maxBlockDepth:
+		return append(dst, "null"...)
+	}
+	brackets := "[]"
+	if v.IsObject() {
+		brackets = "{}"
+		for name, value := range object(v.Raw).members {
+			if name == "type" && (value.Str == "broadcast" || value.Str == "usergroup") {
+				label := "@\u2060" + v.Get("range").Str + v.Get("usergroup_id").Str
+				return append(jsontext.AppendString(append(dst, `{"type":"text","text":`...), label), '}')
+			}
+		}
+	}
+	dst = append(dst, brackets[0])
+	start := len(dst)
+	for name, item := range v.ForEach {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		if v.IsObject() {
+			key = name.Str
+			dst = append(append(dst, name.Raw...), ':')
+		}
+		dst = appendMutedAt(dst, key, item, depth+1)
+	}
+	return append(dst, brackets[1])
+}
