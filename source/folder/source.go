@@ -1,48 +1,103 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/slackgate/slackgate/journal"
 	"github.com/slackgate/slackgate/source"
-	"github.com/slackgate/slackgate/source/folder/table"
 )
 
 // Source watches one folder.
 type Source struct {
-	name     string
-	log      *zap.Logger
-	settings Settings
+	name       string
+	log        *zap.Logger
+	settings   Settings
+	down, held source.Condition
 }
 
-// Run implements source.Source.
-func (s *Source) Run(ctx context.Context, _ source.Store) { <-ctx.Done() }
-
-// Redecode implements source.Source.
-func (s *Source) Redecode(context.Context, journal.DeadLetter) (journal.Batch, error) {
-	return journal.Batch{}, errors.ErrUnsupported
+// Run implements source.Source. It polls, because notifications miss changes on
+// network and container mounts.
+func (s *Source) Run(ctx context.Context, store source.Store) {
+	w := &watcher{Source: s, store: store, sightings: make(map[string]*sighting)}
+	for {
+		pause, err := w.poll(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			if s.down.Set(err.Error()) {
+				s.log.Warn("cannot read the folder", zap.Error(err))
+			}
+		} else if s.down.Set("") {
+			s.log.Info("reading the folder again")
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
 }
 
 // Check implements source.Source.
-func (s *Source) Check(context.Context) error { return errors.ErrUnsupported }
+func (s *Source) Check(ctx context.Context) error {
+	_, err := s.settings.Tables(ctx)
+	return err
+}
 
 // Health implements source.Source.
-func (s *Source) Health() source.Health { return source.Health{Down: "reading is not built yet"} }
-
-// Table describes the events that one file makes.
-type Table struct {
-	File    string
-	Columns []Column
+func (s *Source) Health() source.Health {
+	return source.Health{Target: s.settings.pathOf(s.settings.pattern()), Down: s.down.Get(), Held: s.held.Get()}
 }
 
-// Column is a key of those events. Any value may also be null.
-type Column struct {
-	Name string
-	Type table.Type
+func (s *Settings) pattern() string { return cmp.Or(s.Pattern, defaultPattern) }
+
+func (s *Settings) pathOf(name string) string { return filepath.Join(string(s.Path), name) }
+
+// entry is a file in the folder.
+type entry struct {
+	name  string
+	stamp stamp
 }
 
-// Tables reads the files that are in the folder now.
-func (s *Settings) Tables(context.Context) ([]Table, error) { return nil, errors.ErrUnsupported }
+// list returns the files that match the pattern, oldest first.
+func (s *Settings) list() ([]entry, error) {
+	all, err := os.ReadDir(string(s.Path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the folder %s does not exist; create or mount it, or correct `path`", s.Path)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; `path` must be a folder that slackgate may read", err)
+	}
+	var files []entry
+	for _, item := range all {
+		if !s.matches(item.Name()) {
+			continue
+		}
+		info, err := os.Stat(s.pathOf(item.Name())) // follows links
+		switch {
+		case err == nil && info.Mode().IsRegular():
+			files = append(files, entry{item.Name(), stampOf(info)})
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			files = append(files, entry{name: item.Name()}) // opening it will tell what is wrong
+		}
+	}
+	slices.SortStableFunc(files, func(a, b entry) int { return cmp.Compare(a.stamp.Modified, b.stamp.Modified) })
+	return files, nil
+}
+
+// matches leaves out hidden files, which include the unfinished copies of rsync
+// and the lock files of LibreOffice, and the lock files of Excel.
+func (s *Settings) matches(name string) bool {
+	matched, _ := filepath.Match(strings.ToLower(s.pattern()), strings.ToLower(name)) // Build refuses a bad pattern
+	return matched && !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "~$")
+}

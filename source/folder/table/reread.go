@@ -1,0 +1,55 @@
+package table
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Reread makes JSON of a row that had a fault, under today's settings. Since an
+// operator asked for it, the row is taken for data whatever it looks like.
+func (s *Settings) Reread(raw []byte, layout Layout) ([]byte, *Fault) {
+	var text io.Reader = bytes.NewReader(raw)
+	if !utf8.Valid(raw) {
+		text = Decode(text, s.Encoding)
+	}
+	layout.Columns = slices.Clone(layout.Columns)
+	if delimiter := s.delimiter(); delimiter != 0 && delimiter != layout.Delimiter {
+		header := splitOne(strings.NewReader(layout.Header), delimiter)
+		if header.fault != nil || header.blank() {
+			return nil, &Fault{"wrong delimiter", "the file's header cannot be split by `delimiter`; correct it and retry"}
+		}
+		layout.Delimiter, layout.Columns = delimiter, nameColumns(header, len(header.cells))
+	}
+	row := splitOne(text, layout.Delimiter)
+	if row.fault == nil {
+		row.fault = layout.misfit(row)
+	}
+	if row.fault != nil {
+		return nil, row.fault
+	}
+	if s.Decimal != "" {
+		for i := range layout.Columns {
+			layout.Columns[i].Notation = eitherMark
+		}
+	}
+	types := s.newInference(layout)
+	types.vote(row)
+	var err error
+	if layout.Columns, err = types.columns(); err != nil {
+		return nil, &Fault{"ambiguous number", err.Error()}
+	}
+	return NewEncoder(layout).Append(nil, row)
+}
+
+// splitOne splits text that is in memory and must be one row.
+func splitOne(text io.Reader, delimiter byte) *Row {
+	rows := newScanner(text, delimiter, Position{Line: 1})
+	row, err := rows.next()
+	if err != nil || len(rows.window) > 0 {
+		return &Row{fault: &Fault{"not a row", "the text does not make one row; check `delimiter`"}}
+	}
+	return row
+}

@@ -1,0 +1,96 @@
+package table
+
+import "github.com/slackgate/slackgate/event"
+
+const (
+	// maxRow is the most text that a row may have.
+	maxRow = event.MaxSize
+	// maxColumns is as many as a spreadsheet has.
+	maxColumns = 16384
+	// excerptSize is how much is kept of a row over maxRow.
+	excerptSize = 64 << 10
+)
+
+// Position is a place in a file's decoded text.
+type Position struct {
+	Offset int64 `json:"offset"`
+	// Line counts from 1, as an editor does.
+	Line int `json:"line"`
+}
+
+// Row is one record. Its slices are valid until the next one is read.
+type Row struct {
+	At Position
+	// End is the offset after the row's text, before its line break.
+	End int64
+	// Raw is the row's text, or only the start of it if Cut is set.
+	Raw []byte
+	Cut bool
+
+	cells [][]byte
+	fault *Fault
+}
+
+// filled counts the cells that have a value.
+func (r *Row) filled() (n int) {
+	for _, cell := range r.cells {
+		if len(cell) > 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// extent counts the cells up to the last that has a value.
+func (r *Row) extent() int {
+	n := len(r.cells)
+	for n > 0 && len(r.cells[n-1]) == 0 {
+		n--
+	}
+	return n
+}
+
+func (r *Row) blank() bool { return r.fault == nil && r.extent() == 0 }
+
+// cell is empty beyond the end of a short row.
+func (r *Row) cell(i int) []byte {
+	if i < len(r.cells) {
+		return r.cells[i]
+	}
+	return nil
+}
+
+// clone returns a row that outlives the scanner's buffer.
+func (r *Row) clone() *Row {
+	c := *r
+	c.Raw = append([]byte(nil), r.Raw...)
+	c.cells = make([][]byte, len(r.cells))
+	for i, cell := range r.cells {
+		c.cells[i] = append([]byte(nil), cell...)
+	}
+	return &c
+}
+
+// Fault is why a row makes no event. Neither text quotes the row.
+type Fault struct {
+	// Cause is one of a few fixed phrases.
+	Cause string
+	// Detail names the cure.
+	Detail string
+}
+
+var (
+	faultUnclosed = &Fault{"unclosed quote", `a cell opens with " and does not close; correct the file, writing "" for a quote inside quotes`}
+	faultTooLarge = &Fault{"row too large", "the row is over 4 MiB, as text or as JSON; shorten it in the file"}
+	faultEncoding = &Fault{"wrong encoding", "the row is not UTF-8; set `encoding`, such as windows-1252, and retry"}
+	faultLoneCell = &Fault{"not a row", "the line has no delimiter, so it looks like a note; if it is a row, retry it"}
+	faultFragment = &Fault{"not a row", "the line has too few cells and follows a broken quote, so it looks like the rest of that row; if it is a row, retry it"}
+	faultUnits    = &Fault{"not a row", "the line looks like the columns' units; if it is a row, make those columns strings in `columns` and retry"}
+	faultTotals   = &Fault{"not a row", "the last line looks like the table's totals; if it is a row, retry it"}
+)
+
+// Ambiguity is why a whole file cannot be read without a guess. It names the
+// setting that decides, and quotes no cell below the header.
+type Ambiguity string
+
+func (a Ambiguity) Error() string { return string(a) }
