@@ -1,0 +1,79 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/rawproduce"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/internal/netfault"
+)
+
+var errNotCreated = errors.New("topic is missing and cannot be created")
+
+// brokerError is nil for code 0.
+func brokerError(code int16, message string) error {
+	switch {
+	case code == 0:
+		return nil
+	case message == "":
+		return kafkago.Error(code)
+	default:
+		return fmt.Errorf("%s: %w", message, kafkago.Error(code))
+	}
+}
+
+// unreachable is the outcome of an error before any record was sent.
+func unreachable(err error) sink.Outcome {
+	return sink.Outcome{Status: sink.Unreachable, Cause: faultOf(err).Cause}
+}
+
+// unanswered is the outcome of records that were sent, and may have been stored.
+func unanswered(err error) sink.Outcome {
+	return sink.Outcome{Status: sink.Failed, Cause: "no reply: " + faultOf(err).Cause}
+}
+
+// refused is the outcome of a broker's error about a topic or partition.
+// A topic's name may be made of event data, so it goes in the detail.
+func refused(err error, topic string) sink.Outcome {
+	outcome := sink.Outcome{Status: sink.Unavailable, Cause: faultOf(err).Cause, Detail: "topic " + topic + ": " + err.Error()}
+	code, _ := errors.AsType[kafkago.Error](err)
+	switch code {
+	case kafkago.MessageSizeTooLarge, kafkago.RecordListTooLarge, kafkago.InvalidRecord, kafkago.InvalidTopic:
+		outcome.Status = sink.Rejected
+	case kafkago.InvalidMessage, kafkago.Unknown:
+		outcome.Status = sink.Failed
+	}
+	return outcome
+}
+
+// faults are the errors that have a better name than Kafka's, or a known cure.
+var faults = map[kafkago.Error]netfault.Fault{
+	kafkago.UnknownTopicOrPartition:    {Cause: "topic is missing", Cure: "create it, or set create_topics: true"},
+	kafkago.TopicAuthorizationFailed:   {Cause: "not authorized for the topic", Cure: "grant this user Write on the topic, and Create if it does not exist"},
+	kafkago.MessageSizeTooLarge:        {Cause: "record too large", Cure: "raise the topic's max.message.bytes"},
+	kafkago.SASLAuthenticationFailed:   {Cause: "SASL login failed", Cure: "check sasl.username and sasl.password"},
+	kafkago.UnsupportedSASLMechanism:   {Cause: "SASL mechanism is not enabled", Cure: "set sasl.mechanism to one that the broker offers"},
+	kafkago.IllegalSASLState:           {Cause: "broker takes no SASL login on this port", Cure: "remove sasl, or use the port of its SASL listener"},
+	kafkago.InvalidReplicationFactor:   {Cause: "too few brokers for the replication factor", Cure: "lower replication"},
+	kafkago.InvalidPartitionNumber:     {Cause: "invalid number of partitions", Cure: "set partitions"},
+	kafkago.ClusterAuthorizationFailed: {Cause: "not authorized for the cluster", Cure: "create the topic yourself, or grant this user Create"},
+}
+
+func faultOf(err error) netfault.Fault {
+	fault := netfault.Of(err)
+	if code, ok := errors.AsType[kafkago.Error](err); ok {
+		if fault, ok = faults[code]; !ok {
+			fault = netfault.Fault{Cause: fmt.Sprintf("Kafka error %d (%s)", int(code), strings.ToLower(code.Title())), Cure: "see the broker's log"}
+		}
+	} else if _, ok := errors.AsType[*rawproduce.Error](err); ok {
+		fault = netfault.Fault{Cause: "partition's leader changed", Cure: "try again"}
+	}
+	if errors.Is(err, errNotCreated) {
+		fault.Cause = errNotCreated.Error() + ": " + fault.Cause
+	}
+	return fault
+}

@@ -1,0 +1,156 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/internal/httpcall"
+	"github.com/slackgate/slackgate/forward/sink/internal/placeholder"
+	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/template"
+)
+
+// webhook renders a URL with placeholders into Message.To, and the values of
+// headers with placeholders into Message.Key, a line each.
+type webhook struct {
+	method          string
+	url             *url.URL // only the start of it, if there is a template
+	urlTemplate     *template.Template
+	fixedHeaders    http.Header
+	headerTemplates []headerTemplate
+	body            *template.Template
+	style           style
+	concurrency     int
+	client          *httpcall.Client
+}
+
+type headerTemplate struct {
+	name  string
+	value *template.Template
+}
+
+func (w *webhook) Traits() sink.Traits {
+	_, asSlack := w.style.(slackStyle)
+	return sink.Traits{Target: httpcall.Redact(w.url), Concurrency: w.concurrency, BatchSize: 1, SignsAsSlack: asSlack}
+}
+
+func (w *webhook) Render(e *event.Event) (m sink.Message, err error) {
+	m.Event = e
+	if m.To, err = placeholder.Fill("url", w.urlTemplate, e); err != nil {
+		return m, err
+	}
+	if m.Key, err = w.renderHeaders(e); err != nil {
+		return m, err
+	}
+	switch {
+	case w.body != nil:
+		if m.Body, err = w.body.Render(e); err != nil {
+			err = fmt.Errorf("body: %w", err)
+		}
+	case w.method != http.MethodGet:
+		m.Body, err = w.style.body(e)
+	}
+	return m, err
+}
+
+func (w *webhook) renderHeaders(e *event.Event) (string, error) {
+	var lines strings.Builder
+	for _, h := range w.headerTemplates {
+		value, err := placeholder.Fill(h.name, h.value, e)
+		if err != nil {
+			return "", err
+		}
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return "", fmt.Errorf("%s: the value holds a control character", h.name)
+		}
+		lines.WriteString(value)
+		lines.WriteByte('\n')
+	}
+	return lines.String(), nil
+}
+
+func (w *webhook) header(m sink.Message) http.Header {
+	h := make(http.Header, len(w.fixedHeaders)+len(w.headerTemplates))
+	maps.Copy(h, w.fixedHeaders)
+	values := m.Key
+	for _, t := range w.headerTemplates {
+		var value string
+		value, values, _ = strings.Cut(values, "\n")
+		h[t.name] = []string{value}
+	}
+	h[headerID] = []string{headerSafe(m.Event.ID)}
+	w.style.sign(h, m, time.Now())
+	return h
+}
+
+// headerSafe percent-encodes an id, such as one made of a file's name, that would not survive as a header.
+func headerSafe(id string) string {
+	if strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return url.PathEscape(id)
+	}
+	return id
+}
+
+// Preview hides the headers from the config, which often hold a token, and the
+// signature, which could be replayed.
+func (w *webhook) Preview(m sink.Message) sink.Preview {
+	fields := []sink.Field{{Name: w.method, Value: httpcall.Redact(w.url)}}
+	header := w.header(m)
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		value := header[name][0]
+		if name != headerID && name != "Content-Type" && !strings.HasSuffix(name, "-Timestamp") {
+			value = secret.Text(value).String()
+		}
+		fields = append(fields, sink.Field{Name: name, Value: value})
+	}
+	return sink.Preview{Fields: fields, Body: string(m.Body)}
+}
+
+func (w *webhook) Send(ctx context.Context, batch []sink.Message, outcomes []sink.Outcome) {
+	_, outcomes[0] = w.call(ctx, batch[0])
+}
+
+// Ask implements sink.Asker.
+func (w *webhook) Ask(ctx context.Context, m sink.Message) (sink.Reply, sink.Outcome) {
+	response, outcome := w.call(ctx, m)
+	if outcome.Status != sink.Delivered {
+		return sink.Reply{}, outcome
+	}
+	if response.Partial {
+		return sink.Reply{}, sink.Outcome{Status: sink.Failed, Cause: "the reply broke off, or is over 1 MiB"}
+	}
+	return sink.Reply{ContentType: response.Header.Get("Content-Type"), Body: response.Body}, outcome
+}
+
+func (w *webhook) call(ctx context.Context, m sink.Message) (httpcall.Response, sink.Outcome) {
+	target := w.url
+	if w.urlTemplate != nil {
+		var err error
+		if target, err = httpcall.ParseURL(m.To); err != nil {
+			return httpcall.Response{}, sink.Outcome{Status: sink.Rejected, Cause: "invalid URL", Detail: err.Error()}
+		}
+	}
+	response, outcome := w.client.Do(ctx, httpcall.Request{Method: w.method, URL: target, Header: w.header(m), Body: m.Body})
+	if w.style.accepts(response) {
+		return httpcall.Response{}, sink.Outcome{Status: sink.Delivered}
+	}
+	return response, outcome
+}
+
+// Check only connects: a receiver may take any request at all for a delivery.
+func (w *webhook) Check(ctx context.Context) error { return w.client.Probe(ctx, w.url) }
+
+func (w *webhook) Close() error {
+	w.client.Close()
+	return nil
+}
