@@ -1,0 +1,141 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/slackgate/slackgate/internal/kafkaconn"
+)
+
+// requestTimeout bounds a question to the cluster or to the schema registry.
+const requestTimeout = 10 * time.Second
+
+func (s *Source) clientOptions(ctx context.Context) []kgo.Opt {
+	options := []kgo.Opt{
+		kgo.WithContext(ctx),
+		kgo.SeedBrokers(s.conn.Brokers...),
+		kgo.ClientID(kafkaconn.ClientID),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(requestTimeout / 2),
+		// The client gives up soon, so that the cause is reported and not a timeout.
+		kgo.RetryTimeout(2 * time.Second),
+		kgo.RetryBackoffFn(func(failures int) time.Duration {
+			return min(time.Duration(failures)*100*time.Millisecond, retryPause)
+		}),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+	}
+	if s.conn.TLS != nil {
+		options = append(options, kgo.DialTLSConfig(s.conn.TLS))
+	}
+	user, password := s.conn.SASL.Username, s.conn.SASL.Password.Reveal()
+	switch s.conn.SASL.Mechanism {
+	case kafkaconn.Plain:
+		options = append(options, kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()))
+	case kafkaconn.ScramSHA256:
+		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism()))
+	case kafkaconn.ScramSHA512:
+		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+	}
+	return options
+}
+
+// probe describes the topic. A consumer retries most failures in silence, so
+// this is how they come to light.
+func (s *Source) probe(ctx context.Context, admin *kadm.Client) (kadm.TopicDetail, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	metadata, err := admin.Metadata(ctx, s.topic)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	topic := metadata.Topics[s.topic]
+	if topic.Err != nil {
+		return topic, topic.Err
+	}
+	// Any broker can tell the metadata; this reaches those that hold the records.
+	_, err = start{}.offsets(ctx, admin, s.topic)
+	return topic, err
+}
+
+// committed returns the group's offsets in the topic, by partition.
+func (s *Source) committed(ctx context.Context, admin *kadm.Client) (map[int32]kadm.Offset, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	fetched, err := admin.FetchOffsets(ctx, s.group)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, err
+	}
+	offsets := map[int32]kadm.Offset{}
+	for partition, response := range fetched[s.topic] {
+		if response.Err != nil {
+			return nil, response.Err
+		}
+		if response.At >= 0 {
+			offsets[partition] = response.Offset
+		}
+	}
+	return offsets, nil
+}
+
+// explain names a failure's cause and cure, in words that stay the same while it lasts.
+func (s *Source) explain(err error) string {
+	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
+		err = shards.Errs[0].Err
+	}
+	if outage, ok := errors.AsType[*registryError](err); ok {
+		return outage.Error()
+	}
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+		return fmt.Sprintf("the topic %s does not exist; create it, or correct topic", s.topic)
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return "the broker refused the login; check sasl.username and sasl.password"
+	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
+		return "the broker does not take this kind of login; check sasl.mechanism and the broker's port"
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return fmt.Sprintf("this account may not read the topic %s; grant it Read on the topic", s.topic)
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		return fmt.Sprintf("this account may not join the group %s; grant it Read on the group, or set group", s.group)
+	case errors.Is(err, kerr.InvalidSessionTimeout):
+		return "the broker refused session_timeout; keep it within its group.min.session.timeout.ms and group.max.session.timeout.ms"
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return fmt.Sprintf("another kind of program is using the group %s; set group to a name of its own", s.group)
+	default:
+		return s.explainConnection(err)
+	}
+}
+
+func (s *Source) explainConnection(err error) string {
+	brokers := strings.Join(s.conn.Brokers, ",")
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Sprintf("the broker's certificate is not trusted (%v); check ca_file and the names in brokers", untrusted.Err)
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Sprintf("cannot find the host %s; check brokers, and the broker's advertised.listeners", lookup.Name)
+	}
+	op, isNetwork := errors.AsType[*net.OpError](err)
+	_, cutOff := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case isNetwork && op.Op == "dial":
+		return fmt.Sprintf("cannot connect to the broker at %v (%v); check that it runs, brokers, and its advertised.listeners", op.Addr, op.Err)
+	case isNetwork, cutOff, notTLS, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Sprintf("the connection to %s was cut; check that the broker runs, and that tls, cert_file and sasl are as it wants them", brokers)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Sprintf("no answer from %s; check that the broker runs, and the network", brokers)
+	default:
+		return err.Error()
+	}
+}

@@ -1,0 +1,158 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+)
+
+// commitInterval is the least time between commits. After a crash, another
+// member reads that much again.
+const commitInterval = 100 * time.Millisecond
+
+// ledger holds the stored positions of the partitions that this member owns,
+// and commits them to the group while reading goes on.
+type ledger struct {
+	topic string
+	log   *zap.Logger
+	moved chan struct{}
+
+	// committing keeps commits in order, and none under way once a partition is handed over.
+	committing sync.Mutex
+
+	mu                  sync.Mutex
+	stored, uncommitted map[int32]position
+}
+
+func newLedger(topic string, log *zap.Logger) *ledger {
+	return &ledger{
+		topic: topic, log: log, moved: make(chan struct{}, 1),
+		stored: map[int32]position{}, uncommitted: map[int32]position{},
+	}
+}
+
+func (l *ledger) position(partition int32) position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stored[partition]
+}
+
+// advance takes positions that it is safe to commit.
+func (l *ledger) advance(positions map[int32]position) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.Copy(l.stored, positions)
+	maps.Copy(l.uncommitted, positions)
+	l.wake()
+}
+
+func (l *ledger) wake() {
+	select {
+	case l.moved <- struct{}{}:
+	default:
+	}
+}
+
+func (l *ledger) keepCommitting(ctx context.Context, member *kgo.Client) {
+	failing := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.moved:
+		}
+		err := l.commit(ctx, member)
+		if err == nil {
+			failing = false
+			pause(ctx, commitInterval)
+			continue
+		}
+		if !failing && !isRebalance(err) && ctx.Err() == nil {
+			failing = true
+			l.log.Warn("cannot commit offsets; trying again", zap.String("topic", l.topic), zap.Error(err))
+		}
+		l.wake()
+		pause(ctx, retryPause)
+	}
+}
+
+// handOver commits what the partitions' next owner would otherwise read again.
+func (l *ledger) handOver(ctx context.Context, member *kgo.Client, partitions []int32) {
+	if len(partitions) == 0 {
+		return
+	}
+	if err := l.commit(ctx, member); err != nil {
+		l.log.Warn("left partitions without a last commit; another member may read some records again",
+			zap.String("topic", l.topic), zap.Error(err))
+	}
+	l.forget(partitions)
+}
+
+func (l *ledger) forget(partitions []int32) {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, partition := range partitions {
+		delete(l.stored, partition)
+		delete(l.uncommitted, partition)
+	}
+}
+
+func (l *ledger) commit(ctx context.Context, member *kgo.Client) error {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	l.mu.Lock()
+	due := maps.Clone(l.uncommitted)
+	l.mu.Unlock()
+	if len(due) == 0 {
+		return nil
+	}
+	if err := l.send(ctx, member, due); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.uncommitted, func(partition int32, at position) bool { return due[partition] == at })
+	return nil
+}
+
+func (l *ledger) send(ctx context.Context, member *kgo.Client, positions map[int32]position) (failure error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		for _, topic := range request.Topics {
+			for i, partition := range topic.Partitions {
+				topic.Partitions[i].Metadata = new(positions[partition.Partition].note())
+			}
+		}
+		return nil
+	})
+	member.CommitOffsetsSync(ctx, offsetsOf(l.topic, positions),
+		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+			if failure = err; err != nil {
+				return
+			}
+			for _, topic := range response.Topics {
+				for _, partition := range topic.Partitions {
+					failure = cmp.Or(failure, kerr.ErrorForCode(partition.ErrorCode))
+				}
+			}
+		})
+	return failure
+}
+
+func offsetsOf(topic string, positions map[int32]position) map[string]map[int32]kgo.EpochOffset {
+	offsets := make(map[int32]kgo.EpochOffset, len(positions))
+	for partition, at := range positions {
+		offsets[partition] = kgo.EpochOffset{Epoch: at.Epoch, Offset: at.Next}
+	}
+	return map[string]map[int32]kgo.EpochOffset{topic: offsets}
+}

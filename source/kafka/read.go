@@ -1,0 +1,181 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/journal"
+)
+
+const (
+	// batchBytes is about how much is stored at once; see source.Store.
+	batchBytes = 448 << 10
+	// recordOverhead stands for what the journal keeps beside a record's value.
+	recordOverhead = 128
+	// quietTime without an error shows that one has passed. The client retries more often than that.
+	quietTime = 3 * retryPause
+)
+
+// read moves records into the store until ctx ends. It waits only between
+// polls, when the client is free to answer a rebalance.
+func (se *session) read(ctx context.Context) {
+	pending := &pendingBatch{positions: map[int32]position{}}
+	for {
+		err := se.store.AwaitRoom(ctx, se.name)
+		if err == nil {
+			err = se.poll(ctx, pending)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if se.report(&se.stalled, err); err != nil {
+			pause(ctx, retryPause)
+		}
+	}
+}
+
+func (se *session) poll(ctx context.Context, pending *pendingBatch) error {
+	wait, cancel := context.WithTimeout(ctx, quietTime)
+	defer cancel()
+	fetches := se.member.PollFetches(wait)
+	defer se.member.AllowRebalance()
+
+	var partitions []kgo.FetchTopicPartition
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) { partitions = append(partitions, p) })
+	if err := se.keep(ctx, partitions, pending); err != nil {
+		pending.reset()
+		se.seekToStored(partitions...)
+		return err
+	}
+	var failure error
+	for _, p := range partitions {
+		if err := se.recoverFrom(ctx, p, pending); err != nil && wait.Err() == nil {
+			failure = err
+		}
+	}
+	return failure
+}
+
+// keep decodes and stores all that was fetched.
+func (se *session) keep(ctx context.Context, partitions []kgo.FetchTopicPartition, pending *pendingBatch) error {
+	now := time.Now()
+	for _, p := range partitions {
+		if len(p.Records) == 0 {
+			continue
+		}
+		at, found := pending.positions[p.Partition]
+		if !found {
+			at = se.owned.position(p.Partition)
+		}
+		if p.Records[0].Offset < at.Next {
+			// The log was cut back, so older bookmarks tell nothing of these offsets.
+			at = newPass(se.topicID, 0, -1)
+		}
+		for i, record := range p.Records {
+			if err := se.add(ctx, record, now, pending); err != nil {
+				// The records before this one need not wait for the registry.
+				if i > 0 {
+					pending.positions[p.Partition] = at
+				}
+				return errors.Join(err, se.flush(ctx, pending))
+			}
+			at.Next, at.Epoch = record.Offset+1, record.LeaderEpoch
+			if pending.bytes < batchBytes {
+				continue
+			}
+			pending.positions[p.Partition] = at
+			if err := se.flush(ctx, pending); err != nil {
+				return err
+			}
+		}
+		pending.positions[p.Partition] = at
+	}
+	return se.flush(ctx, pending)
+}
+
+func (se *session) add(ctx context.Context, record *kgo.Record, now time.Time, pending *pendingBatch) error {
+	switch {
+	case record.Attrs.IsControl():
+		return nil
+	case record.Value == nil:
+		pending.tombstones++
+		return nil
+	}
+	size, err := se.decodeInto(ctx, &pending.Batch, envelopeOf(record), record.Value, now)
+	pending.bytes += size + len(record.Key) + recordOverhead
+	return err
+}
+
+// pendingBatch is what has been read and is not yet stored.
+type pendingBatch struct {
+	journal.Batch
+	positions  map[int32]position
+	bytes      int
+	tombstones uint64
+}
+
+func (b *pendingBatch) reset() {
+	clear(b.Events)
+	clear(b.positions)
+	*b = pendingBatch{Batch: journal.Batch{Events: b.Events[:0]}, positions: b.positions}
+}
+
+func (se *session) flush(ctx context.Context, pending *pendingBatch) error {
+	if len(pending.positions) == 0 {
+		return nil
+	}
+	defer pending.reset()
+	pending.Source = se.name
+	pending.Bookmarks = make(map[string][]byte, len(pending.positions))
+	for partition, at := range pending.positions {
+		pending.Bookmarks[se.bookmarkName(partition)] = at.bookmark()
+	}
+	// A batch that is under way at shutdown is finished, so that it can be committed.
+	if err := se.store.AppendBatch(context.WithoutCancel(ctx), pending.Batch); err != nil {
+		return fmt.Errorf("cannot store records: %w", err)
+	}
+	se.owned.advance(pending.positions)
+	se.tombstones.Add(pending.tombstones)
+	return nil
+}
+
+// seekToStored makes the client go on from what the journal has.
+func (se *session) seekToStored(partitions ...kgo.FetchTopicPartition) {
+	positions := map[int32]position{}
+	for _, p := range partitions {
+		if at := se.owned.position(p.Partition); at.Pass != "" {
+			positions[p.Partition] = at
+		}
+	}
+	se.member.SetOffsets(offsetsOf(se.topic, positions))
+}
+
+// recoverFrom deals with a partition's error, and returns it if reading is stalled.
+func (se *session) recoverFrom(ctx context.Context, p kgo.FetchTopicPartition, pending *pendingBatch) error {
+	if p.Err == nil || isRebalance(p.Err) {
+		return nil
+	}
+	if loss, ok := errors.AsType[*kgo.ErrDataLoss](p.Err); ok {
+		se.log.Warn("the broker lost records that were already read; going on from what it has", zap.Error(loss))
+		return nil
+	}
+	huge, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err)
+	if !ok {
+		return p.Err
+	}
+	letter := se.letter(fmt.Sprintf("%s partition %d offsets %d to %d", se.topic, p.Partition, huge.Offset, huge.NextOffset-1))
+	letter.Cause = "batch too large"
+	letter.Detail = fmt.Sprintf("these records were written as one batch that decompresses to more than %v, and are still in the topic; "+
+		"produce them again in smaller batches", setting.Size(maxBatchBytes))
+	at := se.owned.position(p.Partition)
+	at.Next, at.Epoch = huge.NextOffset, huge.Epoch
+	pending.Dead, pending.positions[p.Partition] = append(pending.Dead, letter), at
+	defer se.seekToStored(p)
+	return se.flush(ctx, pending)
+}
