@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/slackgate/slackgate/test/harness"
+)
+
+func storedScenarios() []scenario {
+	return []scenario{
+		{"stored", "with a million events stored: status, the inbox, search, tail and replay", []trial{{"slackgate", stored}}},
+		{"memory", "memory when idle, and under load up to 1 and 10 million stored events", []trial{{"slackgate", memory}}},
+		{"start-up", "how long each command takes with nothing to do", []trial{{"slackgate", startUp}}},
+	}
+}
+
+func stored(l *lab) []figure {
+	s, to := l.filled(slackgate(""), million)
+	events := s.sent
+	id := string(appendEventID(nil, events/2))
+	tail := []string{"tail", "--json", "--since", "24h", "--until", "0s", "--when", fmt.Sprintf("event_id == %q", id)}
+	replay := []string{"replay", "kafka", "--since", "24h"}
+	return []figure{
+		{what: "status", took: typical(func() { s.run("status") })},
+		{what: "the inbox's first page", took: typical(func() {
+			s.get("/", "<html")
+			s.get("/api/status", "kafka")
+			s.get("/api/events?order=newest&limit=50", "T0BENCH01")
+		})},
+		{what: "finding an event by id", took: typical(func() { s.get("/api/events?order=newest&limit=50&q="+id, id) })},
+		s.rate(events, func() { expect(s.run(tail...), id) }).named("tail --when"),
+		s.rate(events, func() {
+			s.run(replay...)
+			l.await("replayed events", 2*events, to.count)
+		}).named("replay"),
+		s.acksDuring(tail).named("acks during a search"),
+		s.acksDuring(replay).named("acks during a replay"),
+	}
+}
+
+func (s *server) acksDuring(args []string) figure {
+	cmd := s.command(args...)
+	check(cmd.Start())
+	var ended atomic.Bool
+	outcome := make(chan error, 1)
+	go func() {
+		outcome <- cmd.Wait()
+		ended.Store(true)
+	}()
+	f := s.ackLatency(longestWork, ended.Load)
+	check(<-outcome)
+	return f
+}
+
+// get asks the admin API, whose answer must hold the wanted text.
+func (s *server) get(path, want string) {
+	request := must(http.NewRequest(http.MethodGet, "http://"+s.env["SLACKGATE_ADMIN_ADDR"]+path, nil))
+	token := must(os.ReadFile(s.lab.path("data/admin.token")))
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	expect([]byte(must(harness.Try(request)).Body), want)
+}
+
+func expect(output []byte, want string) {
+	if !bytes.Contains(output, []byte(want)) {
+		check(fmt.Errorf("no %q in %.300q", want, output))
+	}
+}
+
+func memory(l *lab) []figure {
+	to := toKafka(l)
+	s := l.serve(slackgate(""), to.env)
+	time.Sleep(l.scaledTime(10 * time.Second))
+	figures := []figure{{what: "idle", peakRSS: s.peakRSS()}}
+	for _, total := range []int{l.scaled(million), l.scaled(10 * million)} {
+		more := total - s.sent
+		figures = append(figures, s.rate(more, func() {
+			s.fill(more)
+			l.await("deliveries", total, to.count)
+		}).named(fmt.Sprintf("up to %d events", total)))
+	}
+	return figures
+}
+
+func startUp(l *lab) []figure {
+	var s *server
+	figures := []figure{{what: "serve, to its first ack", took: timed(func() {
+		s = l.serve(slackgate(""), nil)
+		load{connections: 1}.withDefaults().send(s, 1)
+	})}}
+	commands := []string{
+		"version", "check", "asyncapi", "manifest https://gate.example.com", "send",
+		"status", "inbox", "dead list", "pause file", "resume file", "tail --since 1h --until 0s", "replay file --since 1h --dry-run",
+	}
+	for _, command := range commands {
+		figures = append(figures, figure{what: command, took: typical(func() { s.run(strings.Fields(command)...) })})
+	}
+	return figures
+}
