@@ -1,0 +1,137 @@
+package handler
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+// listen serves h as NewServer would, after a change to its settings.
+func listen(t *testing.T, h http.Handler, change func(*http.Server)) (dial func() net.Conn) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = NewServer(h, zap.NewNop())
+	change(server.Config)
+	server.Start()
+	t.Cleanup(server.Close)
+	return func() net.Conn {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
+		return conn
+	}
+}
+
+func exchange(t *testing.T, conn net.Conn, request string) (status int) {
+	t.Helper()
+	if _, err := io.WriteString(conn, request); err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = response.Body.Close()
+	return response.StatusCode
+}
+
+func expectClosed(t *testing.T, conn net.Conn) {
+	t.Helper()
+	if _, err := io.ReadAll(conn); err != nil {
+		t.Errorf("the connection was not closed: %v", err)
+	}
+}
+
+func announce(length int) string {
+	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: a\r\nX-Slack-Signature: v0=0\r\nContent-Length: %d\r\n\r\n", DefaultPath, length)
+}
+
+const probe = "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
+
+func TestOversizedBodyIsRefusedUnread(t *testing.T) {
+	dial := listen(t, newGateway(), func(*http.Server) {})
+	if status := exchange(t, dial(), announce(event.MaxSize+1)); status != 413 {
+		t.Errorf("got %d", status)
+	}
+}
+
+func TestSlowClientsTimeOut(t *testing.T) {
+	dial := listen(t, newGateway(), func(s *http.Server) { s.ReadTimeout /= 5 })
+	silent := dial()
+	if status := exchange(t, dial(), announce(100)+"{"); status != 408 {
+		t.Errorf("half a body got %d", status)
+	}
+	expectClosed(t, silent)
+}
+
+func TestQuietestConnectionMakesRoom(t *testing.T) {
+	dial := listen(t, newGateway(), func(s *http.Server) { s.ConnState, s.ReadTimeout = newConnections(2).track, 0 })
+	quiet, busy := dial(), dial()
+	exchange(t, busy, probe)
+	if status := exchange(t, dial(), probe); status != 200 {
+		t.Errorf("a newcomer got %d", status)
+	}
+	expectClosed(t, quiet)
+	if status := exchange(t, busy, probe); status != 200 {
+		t.Errorf("the busy connection got %d", status)
+	}
+}
+
+// stalled is a body that never comes, and counts who is waiting for it.
+type stalled struct {
+	readers chan struct{}
+	end     chan struct{}
+}
+
+func (s stalled) Read([]byte) (int, error) {
+	s.readers <- struct{}{}
+	<-s.end
+	return 0, errors.New("gone")
+}
+
+func TestLargeBodiesAreBoundedAndHoldUpNoEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const crowd = 50
+		g, body := newGateway(), stalled{make(chan struct{}, crowd), make(chan struct{})}
+		for range crowd {
+			r := post(DefaultPath, "wrong", "{", 0)
+			r.ContentLength, r.Body = event.MaxSize, io.NopCloser(body)
+			go serve(g, r)
+		}
+		synctest.Wait()
+		buffers := len(body.readers)
+		if buffers == 0 || buffers*event.MaxSize > 16<<20 {
+			t.Errorf("%d of the largest bodies are being read at once", buffers)
+		}
+		start := time.Now()
+		for _, size := range []int{1 << 10, 100 << 10, 1 << 20} {
+			if w := serve(g, post(DefaultPath, "new-key", padded("Ev1", size), 0)); w.Code != 200 || time.Since(start) > 0 {
+				t.Errorf("an event of %d bytes got %d after %s", size, w.Code, time.Since(start))
+			}
+		}
+		time.Sleep(AckDeadline)
+		synctest.Wait()
+		close(body.end)
+		synctest.Wait()
+		if results := fmt.Sprint(g.results); strings.Count(results, "busy") != crowd-buffers || strings.Count(results, "incomplete") != buffers {
+			t.Errorf("results %s", results)
+		}
+		if w := serve(g, post(DefaultPath, "new-key", padded("Ev2", event.MaxSize), 0)); w.Code != 200 {
+			t.Errorf("afterwards, a large event got %d", w.Code)
+		}
+	})
+}
