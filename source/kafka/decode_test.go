@@ -1,0 +1,212 @@
+package kafka
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/journal"
+)
+
+// record has the headers given as name=value.
+func record(value string, headers ...string) *kgo.Record {
+	r := &kgo.Record{Topic: testTopic, Partition: 2, Offset: 7, Timestamp: time.UnixMilli(1000), Key: []byte("k"), Value: []byte(value)}
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, "=")
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+	}
+	return r
+}
+
+func decodeOne(t *testing.T, src *Source, r *kgo.Record) journal.Batch {
+	t.Helper()
+	var batch journal.Batch
+	_, err := src.decodeInto(t.Context(), &batch, envelopeOf(r), r.Value, time.Time{})
+	must(t, err)
+	return batch
+}
+
+func TestRecordsBecomeEvents(t *testing.T) {
+	published := []string{"ce_id=Ev1", "ce_source=slack/A1", "ce_type=slash_command", "ce_slackrequest=command"}
+	for name, test := range map[string]struct {
+		format string
+		record *kgo.Record
+		want   event.Event
+	}{
+		"plain":        {FormatJSON, record("{}"), event.Event{ID: "payments:2:7:1000", Origin: "in", Positional: true}},
+		"with a BOM":   {FormatJSON, record("\ufeff{}", "ce_id="), event.Event{ID: "payments:2:7:1000", Origin: "in", Positional: true}},
+		"only an id":   {FormatJSON, record("{}", "ce_id=a"), event.Event{ID: "a", Origin: "in"}},
+		"an unfit id":  {FormatJSON, record("{}", "ce_id=\n"), event.Event{ID: "01ba4719c80b6fe911b091a7c05124b6", Origin: "in"}},
+		"never Slack":  {FormatJSON, record("{}", published...), event.Event{ID: "Ev1", Origin: "slack/A1", Type: "slash_command"}},
+		"from Slack":   {FormatSlackgate, record("{}", published...), event.Event{ID: "Ev1", Origin: "slack/A1", Type: "slash_command", Kind: event.SlackCommand}},
+		"passed along": {FormatSlackgate, record("{}", "ce_id=a", "ce_source=loans", "ce_type=data"), event.Event{ID: "a", Origin: "loans"}},
+	} {
+		test.want.Source, test.want.Key, test.want.JSON = "in", "k", []byte("{}")
+		if got := decodeOne(t, build(t, Settings{Format: test.format}), test.record); !reflect.DeepEqual(got.Events, []event.Event{test.want}) {
+			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
+		}
+	}
+}
+
+// avroValue frames data as Confluent's serializers do.
+func avroValue(id uint32, data ...byte) string {
+	return string(append(binary.BigEndian.AppendUint32([]byte{0}, id), data...))
+}
+
+// newRegistry has schema 3, whose references form a diamond, and schema 4, which is not Avro.
+func newRegistry(t *testing.T, options ...srfake.Option) (*srfake.Registry, Settings) {
+	registry := srfake.New(options...)
+	t.Cleanup(registry.Close)
+	currency := sr.SchemaReference{Name: "Currency", Subject: "currency", Version: 1}
+	registry.SeedSchema("currency", 1, 1, sr.Schema{Schema: `{"type":"enum","name":"Currency","symbols":["EUR","USD"]}`})
+	registry.SeedSchema("money", 1, 2, sr.Schema{
+		Schema:     `{"type":"record","name":"Money","fields":[{"name":"in","type":"Currency"}]}`,
+		References: []sr.SchemaReference{currency},
+	})
+	registry.SeedSchema("payments-value", 1, 3, sr.Schema{
+		Schema:     `{"type":"record","name":"Payment","fields":[{"name":"sum","type":["null","Money"]},{"name":"shown","type":"Currency"}]}`,
+		References: []sr.SchemaReference{{Name: "Money", Subject: "money", Version: 1}, currency},
+	})
+	registry.SeedSchema("other", 1, 4, sr.Schema{Schema: `{}`, Type: sr.TypeJSON})
+	return registry, Settings{Format: FormatAvro, Start: "earliest", SchemaRegistry: RegistrySettings{URL: secret.Text(registry.URL())}}
+}
+
+var (
+	payment     = avroValue(3, 2, 2, 0)
+	paymentJSON = `{"sum":{"in":"USD"},"shown":"EUR"}`
+)
+
+func TestBadRecordsBecomeDeadLetters(t *testing.T) {
+	_, avro := newRegistry(t)
+	for _, test := range []struct {
+		settings Settings
+		record   *kgo.Record
+		want     string
+	}{
+		{Settings{}, record(""), "not JSON"},
+		{Settings{}, record("\"\xff\""), "UTF-8"},
+		{Settings{}, record(strings.Repeat("[", 100000)), "nested"},
+		{Settings{}, record(strings.Repeat("1", event.MaxSize+1)), "record too large"},
+		{Settings{}, record(payment), "set format: avro"},
+		{Settings{Format: FormatSlackgate}, record("{}", "ce_slackrequest=event"), "not published by slackgate"},
+		{Settings{Format: FormatSlackgate}, record("{}", "ce_id=a", "ce_source=b", "ce_slackrequest=call"), "unknown kind"},
+		{avro, record(`{"a":1}`), "set format: json"},
+		{avro, record(avroValue(3, 2)), "field in: the data ends"},
+		{avro, record(avroValue(4)), "of the type JSON"},
+		{avro, record(avroValue(99)), "has no schema 99"},
+	} {
+		batch := decodeOne(t, build(t, test.settings), test.record)
+		if len(batch.Dead) != 1 || len(batch.Events) != 0 {
+			t.Fatalf("%s: got %d letters and %d events", test.want, len(batch.Dead), len(batch.Events))
+		}
+		letter := batch.Dead[0]
+		if why := letter.Cause + ": " + letter.Detail; !strings.Contains(why, test.want) || !bytes.Equal(letter.Raw, test.record.Value) {
+			t.Errorf("got %q with %d bytes, want %q", why, len(letter.Raw), test.want)
+		}
+	}
+}
+
+func TestDeadLetterIsDecodedUnderNewSettings(t *testing.T) {
+	registry, avro := newRegistry(t)
+	asJSON := build(t, Settings{})
+	letter := decodeOne(t, asJSON, record(payment)).Dead[0]
+	letter.ID = 5
+
+	batch, err := asJSON.Redecode(t.Context(), letter)
+	if err != nil || len(batch.Dead) != 1 || batch.Mends != 5 || !bytes.Equal(batch.Dead[0].Context, letter.Context) {
+		t.Errorf("under the same settings: %+v, %v", batch, err)
+	}
+	batch, err = build(t, avro).Redecode(t.Context(), letter)
+	must(t, err)
+	if e := batch.Events[0]; string(e.JSON) != paymentJSON || e.ID != "payments:2:7:1000" || e.Key != "k" || batch.Mends != 5 {
+		t.Errorf("as Avro: %+v", batch)
+	}
+	registry.Close()
+	if batch, err := build(t, avro).Redecode(t.Context(), letter); err == nil {
+		t.Errorf("with the registry down: %+v", batch)
+	}
+}
+
+func TestUnknownSchemaIsAskedForOnceUntilARetry(t *testing.T) {
+	registry, avro := newRegistry(t)
+	src := build(t, avro)
+	decodeOne(t, src, record(avroValue(9, 2)))
+	registry.SeedSchema("late", 1, 9, sr.Schema{Schema: `"int"`})
+	again := decodeOne(t, src, record(avroValue(9, 2)))
+	if len(again.Dead) != 1 {
+		t.Fatalf("the registry was asked again: %+v", again)
+	}
+	if batch, err := src.Redecode(t.Context(), again.Dead[0]); err != nil || len(batch.Events) != 1 {
+		t.Errorf("retried: %+v, %v", batch, err)
+	}
+}
+
+func TestRegistryOutageIsWaitedOut(t *testing.T) {
+	c, store := newCluster(t, 1), &memoryStore{}
+	registry, avro := newRegistry(t)
+	var status atomic.Int32
+	status.Store(http.StatusServiceUnavailable)
+	registry.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		code := int(status.Load())
+		if code == 0 || !strings.HasSuffix(r.URL.Path, "/ids/3") {
+			return false
+		}
+		w.WriteHeader(code)
+		return true
+	})
+	c.produceTo(0, avroValue(1, 0), payment, avroValue(1, 2))
+	src := c.source(avro)
+	run(t, src, store)
+	awaitDown(t, src, "answered 503")
+	status.Store(http.StatusNotFound)
+	awaitDown(t, src, "answered 404")
+	store.expect(t, `"EUR"`)
+
+	status.Store(0)
+	store.expect(t, `"EUR"`, paymentJSON, `"USD"`)
+	awaitUp(t, src)
+	if len(store.dead) > 0 {
+		t.Errorf("dead letters: %+v", store.dead)
+	}
+}
+
+func TestRegistryLogin(t *testing.T) {
+	c := newCluster(t, 1)
+	registry, avro := newRegistry(t, srfake.WithAuth("Basic bWU6aHVudGVyMg=="))
+	withLogin := func(login string) *Source {
+		avro.SchemaRegistry.URL = secret.Text(strings.Replace(registry.URL(), "//", "//"+login, 1))
+		return c.source(avro)
+	}
+	must(t, withLogin("me:hunter2@").Check(t.Context()))
+	if err := withLogin("me:hunter3@").Check(t.Context()); err == nil || !strings.Contains(err.Error(), "refused the login") || strings.Contains(err.Error(), "hunter") {
+		t.Errorf("with a wrong password: %v", err)
+	}
+	avro.SchemaRegistry.Username, avro.SchemaRegistry.Password = "me", "hunter2"
+	if schemas, err := withLogin("").Schemas(t.Context()); err != nil || len(schemas) != 1 {
+		t.Errorf("got %d schemas, %v", len(schemas), err)
+	}
+}
+
+func BenchmarkDecodeJSON(b *testing.B) {
+	src := build(b, Settings{})
+	r := record(`{"transaction_id":"tx-000123","status":"failed","amount":129.95,"currency":"EUR","risk_score":42,"failure_code":"card_declined"}`)
+	var batch journal.Batch
+	b.ReportAllocs()
+	for b.Loop() {
+		batch.Events = batch.Events[:0]
+		if _, err := src.decodeInto(b.Context(), &batch, envelopeOf(r), r.Value, time.Time{}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package kafka
+
+import (
+	"context"
+	"flag"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/goleak"
+	"go.uber.org/zap/zaptest"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/source"
+)
+
+const (
+	testTopic = "payments"
+	testGroup = "slackgate-in"
+)
+
+func TestMain(m *testing.M) {
+	// These tests wait far more than they compute, so they can all run at once.
+	if err := flag.Set("test.parallel", "32"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// memoryStore keeps all it is given, repeats too, so that tests can see them.
+type memoryStore struct {
+	mu        sync.Mutex
+	events    []event.Event
+	dead      []journal.DeadLetter
+	bookmarks map[string][]byte
+	batches   []int
+	// refusal fails every batch that has events.
+	refusal error
+	crowded bool
+}
+
+func (m *memoryStore) with(use func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	use()
+}
+
+func (m *memoryStore) AwaitRoom(ctx context.Context, _ string) error {
+	for crowded := true; crowded && ctx.Err() == nil; {
+		if m.with(func() { crowded = m.crowded }); crowded {
+			pause(ctx, 10*time.Millisecond)
+		}
+	}
+	return ctx.Err()
+}
+
+func (m *memoryStore) AppendBatch(_ context.Context, batch journal.Batch) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.refusal != nil && len(batch.Events) > 0 {
+		return m.refusal
+	}
+	size := 0
+	for _, e := range batch.Events {
+		size += len(e.JSON)
+	}
+	m.batches = append(m.batches, size)
+	m.events, m.dead = append(m.events, batch.Events...), append(m.dead, batch.Dead...)
+	if m.bookmarks == nil {
+		m.bookmarks = map[string][]byte{}
+	}
+	maps.Copy(m.bookmarks, batch.Bookmarks)
+	return nil
+}
+
+func (m *memoryStore) Bookmarks(string) (bookmarks map[string][]byte, _ error) {
+	m.with(func() { bookmarks = maps.Clone(m.bookmarks) })
+	return bookmarks, nil
+}
+
+func (m *memoryStore) values() (values []string) {
+	m.with(func() {
+		for _, e := range m.events {
+			values = append(values, string(e.JSON))
+		}
+	})
+	return values
+}
+
+// expect waits for as many events as there are values, and wants exactly those.
+func (m *memoryStore) expect(t *testing.T, want ...string) {
+	t.Helper()
+	eventually(t, "the events "+strings.Join(want, " "), func() bool { return len(m.values()) >= len(want) })
+	if got := m.values(); !slices.Equal(got, want) {
+		t.Fatalf("stored %v, want %v", got, want)
+	}
+}
+
+type cluster struct {
+	*kfake.Cluster
+	t *testing.T
+}
+
+// newCluster has the topic, unless partitions is 0.
+func newCluster(t *testing.T, partitions int32, options ...kfake.Opt) *cluster {
+	t.Parallel()
+	if partitions > 0 {
+		options = append(options, kfake.SeedTopics(partitions, testTopic))
+	}
+	c := &cluster{t: t}
+	c.start(options...)
+	return c
+}
+
+func (c *cluster) start(options ...kfake.Opt) {
+	var err error
+	c.Cluster, err = kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second))...)
+	must(c.t, err)
+	c.t.Cleanup(c.Close)
+}
+
+func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.ListenAddrs()...),
+		kgo.DefaultProduceTopic(testTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	must(c.t, err)
+	c.t.Cleanup(client.Close)
+	return client
+}
+
+func (c *cluster) admin() *kadm.Client { return kadm.NewClient(c.client()) }
+
+func (c *cluster) produce(records ...*kgo.Record) {
+	c.t.Helper()
+	must(c.t, c.client().ProduceSync(c.t.Context(), records...).FirstErr())
+}
+
+func (c *cluster) produceTo(partition int32, values ...string) {
+	c.t.Helper()
+	records := make([]*kgo.Record, len(values))
+	for i, value := range values {
+		records[i] = &kgo.Record{Partition: partition, Value: []byte(value)}
+	}
+	c.produce(records...)
+}
+
+func (c *cluster) awaitCommit(partition int32, offset int64) (commit kadm.OffsetResponse) {
+	c.t.Helper()
+	admin := c.admin()
+	eventually(c.t, "a commit at "+strconv.FormatInt(offset, 10), func() (found bool) {
+		offsets, _ := admin.FetchOffsets(c.t.Context(), testGroup) // The group may not exist yet.
+		commit, found = offsets.Lookup(testTopic, partition)
+		return found && commit.At == offset
+	})
+	return commit
+}
+
+func (c *cluster) commit(offset kadm.Offset) {
+	c.t.Helper()
+	offsets := kadm.Offsets{}
+	offsets.Add(offset)
+	must(c.t, c.admin().CommitAllOffsets(c.t.Context(), testGroup, offsets))
+}
+
+func (c *cluster) source(settings Settings) *Source {
+	c.t.Helper()
+	settings.Brokers, settings.SessionTimeout = c.ListenAddrs(), 5*time.Second
+	return build(c.t, settings)
+}
+
+func build(t testing.TB, settings Settings) *Source {
+	t.Helper()
+	settings.Topic = testTopic
+	if settings.Brokers == nil {
+		settings.Brokers = []string{"127.0.0.1:1"}
+	}
+	src, problems := settings.Build(source.Env{Name: "in", Log: zaptest.NewLogger(t)})
+	must(t, problems.Err())
+	return src.(*Source)
+}
+
+func run(t *testing.T, src *Source, store source.Store) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { src.Run(ctx, store) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+func awaitDown(t *testing.T, src *Source, why string) {
+	t.Helper()
+	eventually(t, "the source to say "+why, func() bool { return strings.Contains(src.Health().Down, why) })
+}
+
+func awaitUp(t *testing.T, src *Source) {
+	t.Helper()
+	eventually(t, "the source to be well", func() bool { return src.Health().Down == "" })
+}
