@@ -31,6 +31,7 @@ var functions = map[string]function{
 	"indexOf":     {2, position("indexOf", strings.Index)},
 	"lastIndexOf": {2, position("lastIndexOf", strings.LastIndex)},
 	"int":         {1, toInt},
+	"float":       {1, toDecimal},
 	"fixed":       {2, fixed},
 }
 
@@ -108,6 +109,14 @@ func toInt(args ...any) (any, error) {
 		return nil, err
 	}
 	return decodeNumber(new(big.Int).Quo(r.Num(), r.Denom()).String()), nil
+}
+
+func toDecimal(args ...any) (any, error) {
+	r, err := numeric("float", args[0])
+	if err != nil {
+		return nil, err
+	}
+	return fromRat(r), nil
 }
 
 // fixed rounds to a number of decimals, and prints them all: fixed(49.5, 2) is 49.50.

@@ -19,8 +19,9 @@ import (
 // knows null: names become look-ups in the Scope, and operators become calls.
 type rewriter struct {
 	config *conf.Config
-	// notFields are the identifiers that name a function or a variable of let.
-	notFields map[ast.Node]bool
+	// settled nodes stay as they are: the names of functions and of let's variables, and
+	// what was made here, which the walk meets again in the shared middle of a < b < c.
+	settled map[ast.Node]bool
 	// paths and metas say what the look-ups made so far read, so that a.b.c becomes one look-up.
 	paths map[ast.Node]string
 	metas map[ast.Node]string
@@ -28,8 +29,8 @@ type rewriter struct {
 }
 
 func rewrite(root *ast.Node, config *conf.Config) *file.Error {
-	r := &rewriter{config: config, notFields: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]string{}}
-	walk(root, r.markNames)
+	r := &rewriter{config: config, settled: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]string{}}
+	walk(root, r.survey)
 	walk(root, func(node *ast.Node) {
 		if replacement := r.replace(*node); replacement != nil {
 			replacement.SetLocation((*node).Location())
@@ -46,14 +47,21 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 // walk visits children before their parent.
 func walk(root *ast.Node, visit visitor) { ast.Walk(root, visit) }
 
-func (r *rewriter) markNames(node *ast.Node) {
+// survey notes what only the tree as parsed can tell.
+func (r *rewriter) survey(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.CallNode:
-		r.notFields[n.Callee] = true
+		if _, named := n.Callee.(*ast.IdentifierNode); named {
+			r.settled[n.Callee] = true
+		}
+	case *ast.ConditionalNode:
+		if n.Cond == n.Exp1 {
+			r.fail(n, "write a ?? b, not a ?: b, to give a missing value a default")
+		}
 	case *ast.VariableDeclaratorNode:
 		walk(&n.Expr, func(inner *ast.Node) {
 			if id, ok := (*inner).(*ast.IdentifierNode); ok && id.Value == n.Name {
-				r.notFields[id] = true
+				r.settled[id] = true
 			}
 		})
 	}
@@ -67,11 +75,12 @@ func (r *rewriter) fail(at ast.Node, format string, args ...any) {
 
 // replace returns what stands in for node, or nil if it stays.
 func (r *rewriter) replace(node ast.Node) ast.Node {
+	if r.settled[node] {
+		return nil
+	}
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
-		if !r.notFields[n] {
-			return r.identifier(n)
-		}
+		return r.identifier(n)
 	case *ast.ChainNode:
 		return n.Node // every step is optional already
 	case *ast.MemberNode:
@@ -83,7 +92,7 @@ func (r *rewriter) replace(node ast.Node) ast.Node {
 	case *ast.BinaryNode:
 		return r.binary(n)
 	case *ast.ConditionalNode:
-		r.conditional(n)
+		n.Cond = r.condition(n.Cond)
 	case *ast.ArrayNode:
 		return constantArray(n)
 	case *ast.MapNode:
@@ -108,12 +117,15 @@ func (r *rewriter) call(fn func(...any) (any, error), args ...ast.Node) ast.Node
 	if len(args) > 0 {
 		node.SetLocation(args[0].Location())
 	}
+	r.settled[node], r.settled[node.Callee] = true, true
 	return node
 }
 
 // read returns a node that reads from the Scope.
 func (r *rewriter) read(fn func(*Scope) any) ast.Node {
-	return r.call(func(a ...any) (any, error) { return fn(a[0].(*Scope)), nil }, &ast.IdentifierNode{Value: "$env"})
+	scope := &ast.IdentifierNode{Value: "$env"}
+	r.settled[scope] = true
+	return r.call(func(a ...any) (any, error) { return fn(a[0].(*Scope)), nil }, scope)
 }
 
 func (r *rewriter) field(path string) ast.Node {
@@ -140,11 +152,8 @@ func (r *rewriter) identifier(n *ast.IdentifierNode) ast.Node {
 
 func (r *rewriter) member(n *ast.MemberNode) ast.Node {
 	var step string
-	switch p := n.Property.(type) {
-	case *ast.StringNode:
-		step = p.Value
-	case *ast.IntegerNode:
-		step = strconv.Itoa(p.Value)
+	if name, ok := n.Property.(*ast.StringNode); ok {
+		step = name.Value
 	}
 	if n.Method {
 		if !isTimeMethod(step) {
@@ -188,13 +197,6 @@ func (r *rewriter) metaField(at ast.Node, name string) ast.Node {
 
 func (r *rewriter) condition(n ast.Node) ast.Node {
 	return r.call(func(a ...any) (any, error) { return truth(a[0]) }, n)
-}
-
-func (r *rewriter) conditional(n *ast.ConditionalNode) {
-	if n.Cond == n.Exp1 { // a ?: b shares one node, which the walk would rewrite twice
-		r.fail(n, "write a ?? b to give a missing value a default")
-	}
-	n.Cond = r.condition(n.Cond)
 }
 
 func (r *rewriter) unary(n *ast.UnaryNode) ast.Node {

@@ -24,7 +24,8 @@ var (
 	// broadcast pings a channel or a group. <!date…> is the one harmless command.
 	broadcast = regexp.MustCompile(`(?i)<(!(?:channel|here|everyone|group|subteam)[^<>]*)>?`)
 
-	errNotBlocks = errors.New("blocks must be an array, or a string that holds one as JSON")
+	errNotBlocks     = errors.New("blocks must be an array, or a string that holds one as JSON")
+	errBlocksTooDeep = errors.New("the value nests deeper than any Block Kit message")
 )
 
 // escapeSlack escapes text that follows the text rendered so far. In the target
@@ -74,7 +75,11 @@ func blocksEscaper(p jsonPlace) escaper {
 	if p.inString {
 		inTarget := openTarget.Match(p.text)
 		return asText(func(dst []byte, text string) []byte {
-			return jsontext.AppendEscaped(dst, muteBare(escapeSlack(dst, text, inTarget)))
+			text = muteBare(escapeSlack(dst, text, inTarget))
+			if bytes.HasSuffix(dst, []byte("@")) && !inTarget { // as in @${name}
+				text = muteBare("@" + text)[len("@"):]
+			}
+			return jsontext.AppendEscaped(dst, text)
 		})
 	}
 	return func(dst []byte, v any) ([]byte, error) {
@@ -82,7 +87,10 @@ func blocksEscaper(p jsonPlace) escaper {
 			return jsontext.AppendString(dst, muteBare(escapeSlack(nil, text, false))), nil
 		}
 		doc, err := appendJSON(nil, v)
-		return appendMuted(dst, p.key, gjson.ParseBytes(doc)), err
+		if err != nil {
+			return nil, err
+		}
+		return appendMuted(dst, p.key, gjson.ParseBytes(doc), 0)
 	}
 }
 
@@ -107,7 +115,7 @@ func appendWholeBlocks(dst []byte, v any) ([]byte, error) {
 	if !json.Valid([]byte(doc)) || !blocks.IsArray() && !blocks.Get("blocks").IsArray() {
 		return nil, errNotBlocks
 	}
-	return appendMuted(dst, "", blocks), nil
+	return appendMuted(dst, "", blocks, 0)
 }
 
 // maxBlockDepth is far beyond what Block Kit nests, and bounds the passes over a value.
@@ -115,18 +123,14 @@ const maxBlockDepth = 32
 
 // appendMuted copies ready-made blocks with their links and formatting, but
 // turns whatever would ping a channel or a group into text.
-func appendMuted(dst []byte, key string, v gjson.Result) []byte {
-	return appendMutedAt(dst, key, v, 0)
-}
-
-func appendMutedAt(dst []byte, key string, v gjson.Result, depth int) []byte {
+func appendMuted(dst []byte, key string, v gjson.Result, depth int) (_ []byte, err error) {
 	switch {
 	case v.Type == gjson.String && isMarkup(key):
-		return jsontext.AppendString(dst, muteBare(broadcast.ReplaceAllString(v.Str, "&lt;$1&gt;")))
+		return jsontext.AppendString(dst, muteBare(broadcast.ReplaceAllString(v.Str, "&lt;$1&gt;"))), nil
 	case v.Type != gjson.JSON:
-		return append(dst, v.Raw...)
+		return append(dst, v.Raw...), nil
 	case depth > maxBlockDepth:
-		return append(dst, "null"...)
+		return nil, errBlocksTooDeep
 	}
 	brackets := "[]"
 	if v.IsObject() {
@@ -134,7 +138,7 @@ func appendMutedAt(dst []byte, key string, v gjson.Result, depth int) []byte {
 		for name, value := range object(v.Raw).members {
 			if name == "type" && (value.Str == "broadcast" || value.Str == "usergroup") {
 				label := "@\u2060" + v.Get("range").Str + v.Get("usergroup_id").Str
-				return append(jsontext.AppendString(append(dst, `{"type":"text","text":`...), label), '}')
+				return append(jsontext.AppendString(append(dst, `{"type":"text","text":`...), label), '}'), nil
 			}
 		}
 	}
@@ -148,7 +152,9 @@ func appendMutedAt(dst []byte, key string, v gjson.Result, depth int) []byte {
 			key = name.Str
 			dst = append(append(dst, name.Raw...), ':')
 		}
-		dst = appendMutedAt(dst, key, item, depth+1)
+		if dst, err = appendMuted(dst, key, item, depth+1); err != nil {
+			return nil, err
+		}
 	}
-	return append(dst, brackets[1])
+	return append(dst, brackets[1]), nil
 }

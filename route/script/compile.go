@@ -13,6 +13,7 @@ import (
 
 	"github.com/dop251/goja"
 	"github.com/evanw/esbuild/pkg/api"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -45,9 +46,9 @@ func CompileFile(path string, timeout time.Duration) (*Script, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the script: %w", err)
 	}
-	source, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	source, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), raw)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", path)
 	}
 	s, err := Compile(string(source), timeout)
 	if problem, ok := errors.AsType[setting.Problem](err); ok && problem.Line > 0 {

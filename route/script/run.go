@@ -6,6 +6,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"github.com/dlclark/regexp2/v2"
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 	"github.com/tidwall/gjson"
@@ -17,15 +18,17 @@ type engine struct {
 	process goja.Callable
 }
 
+// A backtracking regular expression ignores interrupts. This ends one that a
+// script left behind, after every time limit has passed.
+func init() { regexp2.DefaultMatchTimeout = MaxTimeout + 5*time.Second }
+
 // prelude is all that a script gets beyond the language. The console is silent
 // because logs never hold an event's text.
 var prelude = goja.MustCompile("prelude", `
 	var module = {exports: {}}, exports = module.exports;
 	var console = {log() {}, info() {}, warn() {}, error() {}, debug() {}};
 	function require(name) { throw new Error("a script cannot import " + name + "; put all of its code in one file"); }
-	Object.defineProperty(BigInt.prototype, "toJSON", {value() {
-		return typeof JSON.rawJSON === "function" ? JSON.rawJSON(String(this)) : String(this);
-	}});
+	Object.defineProperty(BigInt.prototype, "toJSON", {value() { return JSON.rawJSON(String(this)); }});
 `, true)
 
 var findProcess = goja.MustCompile("prelude", `

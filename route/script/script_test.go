@@ -1,0 +1,171 @@
+package script_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/slackgate/slackgate/route/script"
+)
+
+func mustCompile(t *testing.T, source string, timeout time.Duration) *script.Script {
+	t.Helper()
+	s, err := script.Compile(source, timeout)
+	if err != nil {
+		t.Fatalf("%s: %v", source, err)
+	}
+	return s
+}
+
+func run(s *script.Script, input string) (string, error) {
+	results, err := s.Run([]byte(input), `{"id":"Ev1"}`)
+	return string(bytes.Join(results, []byte(" "))), err
+}
+
+func TestResults(t *testing.T) {
+	const numbers = `{"id":9007199254740993,"neg":-12345678901234567890123,"price":49.00,"pi":3.14159265358979323846,"all":[1.0,2.50],"e":1e400}`
+	for _, c := range [][3]string{
+		{`null`, `{}`, ``},
+		{`[]`, `{}`, ``},
+		{`[e, null, meta]`, `{"z":1,"a":2}`, `{"z":1,"a":2} {"id":"Ev1"}`},
+		{`e`, numbers, numbers},
+		{`{...e}`, numbers, numbers},
+		{"{a: e.id, b: `${e.id}`, c: e.id + 1n, d: e.pi, f: JSON.stringify([e.id])}", numbers, `{"a":9007199254740993,"b":"9007199254740993","c":9007199254740994,"d":3.14159265358979323846,"f":"[9007199254740993]"}`},
+		{`{price: e.price * 2, count: 49, big: 1e21}`, numbers, `{"price":98,"count":49,"big":1000000000000000000000}`},
+		{`{u: undefined, f() {}, list: [undefined, NaN], at: new Date(0)}`, `{}`, `{"list":[null,null],"at":"1970-01-01T00:00:00.000Z"}`},
+		{`{own: Object.keys(e), polluted: e.x ?? false}`, `{"__proto__":{"x":true}}`, `{"own":["__proto__"],"polluted":false}`},
+		{`{n: e.filter(x => x > 1).length}`, `[1,2,3]`, `{"n":2}`},
+		{`{has: [typeof fetch, typeof setTimeout, typeof process.env, typeof console.log(e)].join()}`, `{}`, `{"has":"undefined,undefined,undefined,undefined"}`},
+	} {
+		if got, err := run(mustCompile(t, "const process = (e: any, meta: any) => ("+c[0]+")", 0), c[1]); err != nil || got != c[2] {
+			t.Errorf("%s\n got %s, %v\nwant %s", c[0], got, err, c[2])
+		}
+	}
+}
+
+func TestWaysToDefineProcess(t *testing.T) {
+	for _, source := range []string{
+		`function process(e) { return e }`,
+		`export function process<T>(e: T): T { return e }`,
+		`export default (e) => e`,
+		`module.exports = {process: (e) => e}`,
+		`import type {T} from "./t"; enum K {A}; class C { static #n = K.A; static same(e: T) { return e } }; let process = C.same`,
+	} {
+		if got, err := run(mustCompile(t, source, 0), `{"a":1}`); got != `{"a":1}` {
+			t.Errorf("%s: got %s, %v", source, got, err)
+		}
+	}
+}
+
+func TestMistakesAtLoad(t *testing.T) {
+	for source, want := range map[string]string{
+		`function transform(e) { return e }`:                `must define function process`,
+		`function process(e { return e }`:                   `TypeScript syntax: Expected ")"`,
+		`import fs from "fs"; const process = () => fs.x()`: `cannot import fs`,
+		"\nthrow new Error('early')":                        `line 2: Error: early`,
+		`for (;;) {}`:                                       `time limit`,
+	} {
+		if _, err := script.Compile(source, 0); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", source, err, want)
+		}
+	}
+}
+
+func TestAFailureSparesTheNextEvent(t *testing.T) {
+	for code, want := range map[string]string{
+		`throw new Error("no " + e.bad)`:             "line 4: Error: no 9007199254740993",
+		`throw "plain"`:                              "line 4: plain",
+		`return e.a.b`:                               "line 4: TypeError",
+		`return {n: e.bad + 1}`:                      "Cannot mix BigInt",
+		`return {get x() { throw "in a getter" }}`:   "in a getter",
+		`for (;;) { try { for (;;) {} } catch {} }`:  "time limit of 500ms",
+		`return {get x() { for (;;) {} }}`:           "time limit",
+		`throw {toString() { for (;;) {} }}`:         "time limit",
+		`return process(e)`:                          "endless recursion",
+		`return`:                                     "returned nothing",
+		`return "text"`:                              `returned "text" where an object belongs`,
+		`return [[e]]`:                               "where an object belongs",
+		`return Promise.resolve(e)`:                  "remove async",
+		`return {m: new Map([[1, 2]])}`:              "a Map has no JSON form",
+		`e.self = e; return e`:                       "contains itself",
+		`return new Array(1e9)`:                      "more than 10000 results",
+		`return {s: "x".repeat(5 << 20)}`:            "more than 4 MiB",
+		`return Array(6).fill({s: "x".repeat(3e6)})`: "16 MiB in all",
+	} {
+		timeout := script.MaxTimeout
+		if strings.Contains(want, "time limit") {
+			timeout = 500 * time.Millisecond
+		}
+		s := mustCompile(t, "interface Unused {}\nfunction process(e: any) {\n  if (!e.bad) return e\n  "+code+"\n}", timeout)
+		if _, err := run(s, `{"bad":9007199254740993}`); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", code, err, want)
+		}
+		if got, err := run(s, `{}`); got != `{}` {
+			t.Errorf("after %s: got %s, %v", code, got, err)
+		}
+	}
+}
+
+func TestMemoryLimit(t *testing.T) {
+	s := mustCompile(t, `function process() { const all = []; for (;;) all.push(new ArrayBuffer(1 << 20)) }`, script.MaxTimeout)
+	if _, err := run(s, `{}`); err == nil || !strings.Contains(err.Error(), "MiB of memory") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDeepInputIsRefused(t *testing.T) {
+	_, err := run(mustCompile(t, `const process = () => null`, 0), strings.Repeat("[", 300)+strings.Repeat("]", 300))
+	if err == nil || !strings.Contains(err.Error(), "nests deeper") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFilesAsEditorsSaveThem(t *testing.T) {
+	const clean = "// Grüße\nfunction process(e) {\n  return {s: `ü\n`}\n}\n"
+	windows := strings.ReplaceAll(clean, "\n", "\r\n")
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	path := filepath.Join(t.TempDir(), "s.ts")
+	load := func(source string) (*script.Script, error) {
+		if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return script.CompileFile(path, 0)
+	}
+	for _, source := range []string{clean, "\ufeff" + windows, wide} {
+		s, err := load(source)
+		if err != nil {
+			t.Fatalf("%q: %v", source, err)
+		}
+		if got, err := run(s, `{}`); got != `{"s":"ü\n"}` {
+			t.Errorf("%q: got %s, %v", source, got, err)
+		}
+	}
+	for source, want := range map[string]string{
+		"\ufeff" + windows + "let = ;":         path + ":6: TypeScript syntax",
+		strings.ReplaceAll(clean, "ü", "\xfc"): "save it as UTF-8",
+	} {
+		if _, err := load(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTextPassesThroughUnchanged(t *testing.T) {
+	s := mustCompile(t, `const process = (e) => e`, script.MaxTimeout)
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.MapOf(rapid.String(), rapid.String()).Draw(t, "event")
+		input, _ := json.Marshal(want)
+		var got map[string]string
+		if out, err := run(s, string(input)); err != nil || json.Unmarshal([]byte(out), &got) != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %s, %v; want %s", out, err, input)
+		}
+	})
+}
