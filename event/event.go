@@ -51,4 +51,6 @@ type Event struct {
 	// Positional marks an ID made from a read position that the source saves
 	// with the event. It cannot come twice, so the journal does not remember it.
 	Positional bool
+	// Reshaped marks JSON that a route made. Routes run at delivery, so it is not stored.
+	Reshaped bool
 }

@@ -132,6 +132,6 @@ func (r *Route) apply(s *template.Scope, e *event.Event, into []*event.Event) (_
 func (r *Route) reshaped(e *event.Event, place int, body []byte) *event.Event {
 	out := *e
 	out.ID = e.ID + ":" + r.name + ":" + strconv.Itoa(place)
-	out.Kind, out.JSON, out.Form = event.Data, body, nil
+	out.Kind, out.JSON, out.Form, out.Reshaped = event.Data, body, nil, true
 	return &out
 }

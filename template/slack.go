@@ -94,6 +94,12 @@ func blocksEscaper(p jsonPlace) escaper {
 	}
 }
 
+// MutePings keeps the links and formatting of ready-made Slack text, but turns
+// whatever would ping a channel or a group into text.
+func MutePings(text string) string {
+	return muteBare(broadcast.ReplaceAllString(text, "&lt;$1&gt;"))
+}
+
 // muteBare puts an invisible word joiner after the @ of @channel.
 func muteBare(text string) string {
 	if !strings.Contains(text, "@") {
@@ -126,7 +132,7 @@ const maxBlockDepth = 32
 func appendMuted(dst []byte, key string, v gjson.Result, depth int) (_ []byte, err error) {
 	switch {
 	case v.Type == gjson.String && isMarkup(key):
-		return jsontext.AppendString(dst, muteBare(broadcast.ReplaceAllString(v.Str, "&lt;$1&gt;"))), nil
+		return jsontext.AppendString(dst, MutePings(v.Str)), nil
 	case v.Type != gjson.JSON:
 		return append(dst, v.Raw...), nil
 	case depth > maxBlockDepth:
