@@ -1,0 +1,90 @@
+package slack
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+
+	slackgo "github.com/slack-go/slack"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/internal/httpcall"
+)
+
+// errorWord matches Slack's names for errors, which are safe to log.
+var errorWord = regexp.MustCompile(`^[a-z]+(_[a-z0-9]+){1,7}$|^ratelimited$`)
+
+// refusal is what one of Slack's errors means.
+type refusal struct {
+	status sink.Status
+	cure   string
+}
+
+var (
+	badToken   = refusal{sink.Unreachable, "copy the bot token from the app's OAuth & Permissions page, after installing the app"}
+	badWebhook = refusal{sink.Unreachable, "copy the URL from the app's Incoming Webhooks page, or add a new one there"}
+	forbidden  = refusal{sink.Unavailable, "ask the workspace's admin to let the app post there"}
+	archived   = refusal{sink.Unavailable, "unarchive the channel, or choose another"}
+	notJoined  = refusal{sink.Unavailable, "check the channel, and /invite the bot to it"}
+	trouble    = refusal{sink.Unavailable, "try again later"}
+)
+
+// refusals leaves out the errors about a message itself, which are Rejected.
+var refusals = map[string]refusal{
+	"invalid_auth": badToken, "not_authed": badToken, "token_revoked": badToken, "token_expired": badToken,
+	"account_inactive": badToken, "not_allowed_token_type": badToken, "team_access_not_granted": badToken,
+	"missing_scope":  {sink.Unreachable, "add the scope " + postScope + ", and reinstall the app"},
+	"unknown_method": {sink.Unreachable, "check api_url"},
+
+	"invalid_token": badWebhook, "no_service": badWebhook, "no_service_id": badWebhook, "no_active_hooks": badWebhook,
+	"no_team": badWebhook, "team_disabled": badWebhook,
+
+	"channel_not_found": notJoined, "not_in_channel": notJoined,
+	"is_archived": archived, "channel_is_archived": archived,
+	"action_prohibited": forbidden, "restricted_action": forbidden, "restricted_action_read_only_channel": forbidden,
+	"posting_to_general_channel_denied": forbidden, "no_permission": forbidden, "access_denied": forbidden,
+	"ekm_access_denied": forbidden, "app_access_restricted": forbidden,
+
+	"service_unavailable": trouble, "org_login_required": trouble, "team_added_to_org": trouble, "message_limit_exceeded": trouble,
+	"fatal_error": {status: sink.Failed}, "internal_error": {status: sink.Failed},
+	"request_timeout": {status: sink.Failed}, "rollup_error": {status: sink.Failed},
+	"ratelimited": {status: sink.Wait}, "rate_limited": {status: sink.Wait},
+}
+
+// answer is how a request went, and Slack's word for the error if it gave one.
+type answer struct {
+	sink.Outcome
+	word string
+}
+
+// interpret refines the outcome of the HTTP status by the body: the Web API
+// reports errors inside a 200, and a webhook as a bare word.
+func interpret(response httpcall.Response, outcome sink.Outcome, webAPI bool) answer {
+	body := bytes.TrimSpace(response.Body)
+	var reply slackgo.SlackResponse
+	if json.Unmarshal(body, &reply) != nil {
+		reply.Error = string(body)
+	}
+	if !errorWord.MatchString(reply.Error) {
+		// A page where Slack's answer should be means a wrong address, or a proxy's login.
+		if outcome.Status == sink.Delivered && !reply.Ok && (webAPI || bytes.ContainsAny(body, "<{")) {
+			outcome = sink.Outcome{Status: sink.Unavailable, Cause: `the reply is not Slack's "ok"`, Detail: response.Excerpt()}
+		}
+		return answer{Outcome: outcome}
+	}
+	outcome.Cause, outcome.Detail = "Slack: "+reply.Error, response.Excerpt()
+	switch known, ok := refusals[reply.Error]; {
+	case outcome.Status == sink.Wait:
+	case ok:
+		outcome.Status = known.status
+		if known.cure != "" {
+			outcome.Cause += "; " + known.cure
+		}
+		if known.status == sink.Wait {
+			outcome.After, _ = response.RetryAfter()
+		}
+	case outcome.Status == sink.Delivered:
+		outcome.Status = sink.Rejected
+	}
+	return answer{outcome, reply.Error}
+}

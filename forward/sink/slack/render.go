@@ -1,0 +1,118 @@
+package slack
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/internal/placeholder"
+	"github.com/slackgate/slackgate/template"
+)
+
+// webhookLane holds all posts of an incoming webhook, which has one channel.
+const webhookLane = "webhook"
+
+var (
+	errNoTemplate = errors.New("nothing to post: set text or blocks on the sink, or have the route's fields or script make them")
+	errEmpty      = errors.New("nothing to post: text and blocks came out empty")
+	errNoChannel  = errors.New("channel came out empty; route only events that have one to this sink")
+	errNotBlocks  = errors.New(`blocks must be an array of objects, such as [{"type": "divider"}]`)
+)
+
+// post is the body of a request. slack-go's types would drop the fields of blocks that they don't know.
+type post struct {
+	Channel  string   `json:"channel,omitempty"`
+	ThreadTS string   `json:"thread_ts,omitempty"`
+	Text     string   `json:"text,omitempty"`
+	Blocks   []object `json:"blocks,omitempty"`
+}
+
+type renderer struct {
+	channel, thread, text, blocks *template.Template // nil if not set
+	// These stand in if neither text nor blocks is set.
+	ownText, ownBlocks, alertText *template.Template
+}
+
+func (r renderer) Render(e *event.Event) (sink.Message, error) {
+	channel, channelErr := placeholder.Fill("channel", r.channel, e)
+	thread, threadErr := placeholder.Fill("thread_ts", r.thread, e)
+	text, blocks, contentErr := r.content(e)
+	if err := cmp.Or(channelErr, threadErr, contentErr); err != nil {
+		return sink.Message{}, err
+	}
+	p := post{Channel: channel, ThreadTS: thread, Text: shorten(text, maxText)}
+	parsed, err := parseBlocks(blocks)
+	if err != nil {
+		return sink.Message{}, err
+	}
+	p.Blocks = fitBlocks(parsed)
+	switch {
+	case r.channel != nil && channel == "":
+		return sink.Message{}, errNoChannel
+	case strings.TrimSpace(text) == "" && len(p.Blocks) == 0:
+		return sink.Message{}, errEmpty
+	}
+	return sink.Message{Event: e, Lane: cmp.Or(channel, webhookLane), To: channel, Body: encode(p)}, nil
+}
+
+// content never takes an event's own text for markup unless a route made it:
+// the text of a command or a record is some stranger's.
+func (r renderer) content(e *event.Event) (text, blocks string, err error) {
+	switch {
+	case r.text != nil || r.blocks != nil:
+		return fill(r.text, r.blocks, e)
+	case e.Reshaped:
+		text, blocks, err = fill(r.ownText, r.ownBlocks, e)
+		if err == nil && text == "" && blocks == "[]" {
+			err = errNoTemplate
+		}
+		return template.MutePings(text), blocks, err
+	case e.Source == event.AlertSource:
+		return fill(r.alertText, nil, e)
+	default:
+		return "", "", errNoTemplate
+	}
+}
+
+func fill(textTemplate, blocksTemplate *template.Template, e *event.Event) (text, blocks string, err error) {
+	text, textErr := placeholder.Fill("text", textTemplate, e)
+	blocks, blocksErr := placeholder.Fill("blocks", blocksTemplate, e)
+	return text, blocks, cmp.Or(textErr, blocksErr)
+}
+
+// parseBlocks also takes {"blocks": […]}, which is what Block Kit Builder gives.
+func parseBlocks(text string) ([]object, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if doc := gjson.Parse(text); doc.IsObject() {
+		text = doc.Get("blocks").Raw
+	}
+	var blocks []object
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&blocks); err != nil {
+		return nil, errNotBlocks
+	}
+	for i, block := range blocks {
+		if block.kind() == "" {
+			return nil, fmt.Errorf("block %d has no type: %w", i+1, errNotBlocks)
+		}
+	}
+	return blocks, nil
+}
+
+func encode[T post | []object](value T) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // Strings and decoded JSON always encode.
+	return bytes.TrimSpace(out.Bytes())
+}

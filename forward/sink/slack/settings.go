@@ -1,0 +1,124 @@
+// Package slack is the sink that posts messages to Slack, through an incoming
+// webhook or chat.postMessage.
+package slack
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+	"time"
+
+	slackgo "github.com/slack-go/slack"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/internal/httpcall"
+	"github.com/slackgate/slackgate/forward/sink/internal/placeholder"
+	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/tlsconfig"
+	"github.com/slackgate/slackgate/template"
+)
+
+const (
+	// concurrency only matters among channels; one channel's posts go one by one.
+	concurrency = 4
+	timeout     = 15 * time.Second
+	postScope   = "chat:write"
+)
+
+// Settings configure a Slack sink. It needs either webhook_url, or token and channel.
+type Settings struct {
+	// WebhookURL is an incoming webhook, which fixes the channel.
+	WebhookURL secret.Text `yaml:"webhook_url"`
+	// Token is a bot token with the scope chat:write.
+	Token secret.Text `yaml:"token"`
+	// Channel is the id or #name of the channel to post in with a token, and may hold placeholders.
+	Channel template.Source `yaml:"channel"`
+	// ThreadTS is the ts of the message to reply to, and may hold placeholders. If it comes out empty, the post starts no thread.
+	ThreadTS template.Source `yaml:"thread_ts"`
+	// Text is the message, with placeholders. Without text and blocks, the sink posts those that a route gave the event.
+	Text template.Source `yaml:"text"`
+	// Blocks is a Block Kit array, as JSON with placeholders.
+	Blocks template.Source `yaml:"blocks"`
+	// Bots lets through the Slack events that bots cause, with which the sink could answer itself. Default: false.
+	Bots bool `yaml:"bots"`
+	// APIURL is where a token is used, for GovSlack and tests. Default: https://slack.com/api/.
+	APIURL string `yaml:"api_url"`
+
+	tlsconfig.Settings `yaml:",inline"`
+}
+
+// Scopes returns the bot scopes that a Slack app needs for this sink.
+func (s *Settings) Scopes() []string {
+	if s.WebhookURL != "" {
+		return []string{"incoming-webhook"}
+	}
+	return []string{postScope}
+}
+
+// Build implements sink.Settings.
+func (s *Settings) Build(sink.Env) (sink.Sink, setting.Problems) {
+	tlsConfig, problems := s.Settings.Build()
+	p := &poster{renderer: s.renderer(&problems), token: s.Token, bots: s.Bots, pacer: newPacer()}
+	switch {
+	case s.WebhookURL != "" && s.Token != "":
+		problems.Add("token", "set either webhook_url or token, not both")
+	case s.WebhookURL != "":
+		p.url = s.webhookURL(&problems)
+	case s.Token != "":
+		p.url = s.apiURL(&problems)
+	default:
+		problems.Add("", "set webhook_url, or token and channel")
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	p.client = httpcall.NewClient(tlsConfig, concurrency, timeout)
+	return p, nil
+}
+
+func (s *Settings) webhookURL(problems *setting.Problems) *url.URL {
+	if s.Channel != "" {
+		problems.Add("channel", "an incoming webhook always posts to its own channel; remove channel, or use token instead of webhook_url")
+	}
+	if s.APIURL != "" {
+		problems.Add("api_url", "this is only used with token; remove it")
+	}
+	u, err := httpcall.ParseURL(strings.TrimSpace(s.WebhookURL.Reveal()))
+	if err != nil {
+		problems.Add("webhook_url", "%v", err)
+	}
+	return u
+}
+
+func (s *Settings) apiURL(problems *setting.Problems) *url.URL {
+	if s.Channel == "" {
+		problems.Add("channel", `say where to post, such as C0123456789, "#alerts" (in quotes) or ${meta.channel}`)
+	}
+	switch token := s.Token.Reveal(); {
+	case strings.HasPrefix(token, "xapp-"):
+		problems.Add("token", "an app-level token cannot post; use the bot token (xoxb-…) from the app's OAuth & Permissions page")
+	case strings.ContainsAny(token, " \t") || !httpguts.ValidHeaderFieldValue(token):
+		problems.Add("token", "the token holds a space or a line break; give only xoxb-…")
+	}
+	u, err := httpcall.ParseURL(cmp.Or(s.APIURL, slackgo.APIURL))
+	if err != nil {
+		problems.Add("api_url", "%v", err)
+		return nil
+	}
+	u.Path = cmp.Or(u.Path, "/")
+	return u
+}
+
+func (s *Settings) renderer(problems *setting.Problems) renderer {
+	return renderer{
+		channel:   placeholder.Compile("channel", s.Channel, template.Header, problems),
+		thread:    placeholder.Compile("thread_ts", s.ThreadTS, template.Header, problems),
+		text:      placeholder.Compile("text", s.Text, template.SlackText, problems),
+		blocks:    placeholder.Compile("blocks", s.Blocks, template.SlackBlocks, problems),
+		ownText:   placeholder.Compile("text", "${text}", template.Plain, problems),
+		ownBlocks: placeholder.Compile("blocks", "${blocks}", template.SlackBlocks, problems),
+		alertText: placeholder.Compile("text", "${text}", template.SlackText, problems),
+	}
+}
