@@ -9,8 +9,9 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"github.com/twmb/avro/atype"
+
+	"github.com/slackgate/slackgate/internal/jsontext"
 )
 
 // maxDepth bounds the stack that a recursive schema can take.
@@ -214,4 +215,4 @@ func (d *decoder) word(size int64) []byte {
 	return make([]byte, size)
 }
 
-func appendString(dst, text []byte) []byte { return gjson.AppendJSONString(dst, string(text)) }
+func appendString(dst, text []byte) []byte { return jsontext.AppendString(dst, string(text)) }

@@ -49,7 +49,8 @@ type RegistrySettings struct {
 type registry struct {
 	client    *sr.Client
 	transport *http.Transport
-	host      string
+	// origin and host are what may be shown of the URL.
+	origin, host string
 
 	mu    sync.Mutex
 	cache map[int]cachedSchema
@@ -95,7 +96,7 @@ func (s RegistrySettings) build(problems *setting.Problems) *registry {
 	if err != nil {
 		problems.Add(section+"url", "%v", err)
 	}
-	return &registry{client: client, transport: transport, host: address.Host, cache: map[int]cachedSchema{}}
+	return &registry{client: client, transport: transport, origin: address.Scheme + "://" + address.Host, host: address.Host, cache: map[int]cachedSchema{}}
 }
 
 func (r *registry) close() { r.transport.CloseIdleConnections() }
@@ -185,6 +186,14 @@ func (r *registry) references(ctx context.Context, of sr.Schema, seen map[sr.Sch
 		texts = append(append(texts, inner...), found.Schema.Schema)
 	}
 	return texts, nil
+}
+
+// RegistryURL returns the schema registry's scheme and host, if there is one.
+func (s *Source) RegistryURL() string {
+	if s.registry == nil {
+		return ""
+	}
+	return s.registry.origin
 }
 
 // Schemas returns every version of the topic's value schema, oldest first.

@@ -1,0 +1,61 @@
+package route
+
+import "slices"
+
+// Shape is one form in which a source's events can reach a sink.
+type Shape struct {
+	Source string
+	// Fields are those that routes set on the way.
+	Fields []string
+	// Script names the last route on the way that has a script, after which
+	// nothing is known but the Fields set later.
+	Script string
+}
+
+// Shapes returns the distinct forms of what the sink can get.
+func (p *Plan) Shapes() []Shape {
+	var delivered []Shape
+	for _, source := range p.direct {
+		delivered = addShapes(delivered, Shape{Source: source})
+	}
+	made := make([][]Shape, len(p.steps))
+	for i, st := range p.steps {
+		for _, source := range st.sources {
+			made[i] = addShapes(made[i], st.reshape(Shape{Source: source}))
+		}
+		for _, earlier := range st.reads {
+			for _, shape := range made[earlier] {
+				made[i] = addShapes(made[i], st.reshape(shape))
+			}
+		}
+		if st.delivers {
+			delivered = addShapes(delivered, made[i]...)
+		}
+	}
+	return delivered
+}
+
+func (r *Route) reshape(shape Shape) Shape {
+	if r.script != nil {
+		return Shape{Source: shape.Source, Script: r.name}
+	}
+	shape.Fields = slices.Clone(shape.Fields)
+	for _, f := range r.fields {
+		if !slices.Contains(shape.Fields, f.name) {
+			shape.Fields = append(shape.Fields, f.name)
+		}
+	}
+	return shape
+}
+
+func addShapes(shapes []Shape, more ...Shape) []Shape {
+	for _, shape := range more {
+		same := func(other Shape) bool {
+			return other.Source == shape.Source && other.Script == shape.Script && slices.Equal(other.Fields, shape.Fields)
+		}
+		if !slices.ContainsFunc(shapes, same) {
+			shapes = append(shapes, shape)
+		}
+	}
+	return shapes
+}
