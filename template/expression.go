@@ -16,7 +16,11 @@ import (
 )
 
 // Expression is a compiled expression, safe for concurrent use.
-type Expression struct{ program *vm.Program }
+type Expression struct {
+	eval evaluator
+	// literal is the expression's value, if it is no more than that.
+	literal any
+}
 
 // CompileExpression compiles text. Like every compile error of this package,
 // its error is a [setting.Problem] with a line and no key.
@@ -39,7 +43,22 @@ func CompileExpression(text string) (*Expression, error) {
 	if err != nil {
 		return nil, problemAt(text, err)
 	}
-	return &Expression{program}, nil
+	x := &Expression{eval: direct(tree.Node, config.Functions)}
+	if x.eval == nil {
+		x.eval = onMachine(program)
+	}
+	x.literal, _ = literal(tree.Node)
+	return x, nil
+}
+
+func onMachine(program *vm.Program) evaluator {
+	return func(s *Scope) (any, error) {
+		v, err := s.machine.Run(program, s)
+		if err != nil {
+			return nil, errors.New(problemAt("", err).Message)
+		}
+		return v, nil
+	}
 }
 
 // problemAt keeps an error's message and line, and drops expr's quote of the source.
@@ -54,14 +73,6 @@ func problemAt(text string, err error) setting.Problem {
 		problem.Line = located.Line
 	}
 	return problem
-}
-
-func (x *Expression) eval(s *Scope) (any, error) {
-	v, err := s.machine.Run(x.program, s)
-	if err != nil {
-		return nil, errors.New(problemAt("", err).Message)
-	}
-	return v, nil
 }
 
 // AppendJSON appends the expression's value as JSON.
@@ -82,8 +93,8 @@ func CompileCondition(text string) (*Condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v, isLiteral := literal(x.program.Node()); isLiteral {
-		return nil, setting.Problem{Message: "a condition must be true or false, and this is " + kindOf(v) + "; remove the quotes around it, or compare it with a field"}
+	if _, err := truth(x.literal); err != nil {
+		return nil, setting.Problem{Message: "a condition must be true or false, and this is " + kindOf(x.literal) + "; remove the quotes around it, or compare it with a field"}
 	}
 	return &Condition{x}, nil
 }

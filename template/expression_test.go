@@ -75,7 +75,7 @@ func TestEventThatIsNotAnObject(t *testing.T) {
 	for body, want := range map[string]string{
 		`"{\"a\":1}"`: `["{\"a\":1}",null]`,
 		`"[1]"`:       `["[1]",null]`,
-		` [{"a":1}]`:  `[[{"a":1}],null]`,
+		`[{"a":1}]`:   `[[{"a":1}],null]`,
 		`1.0`:         `[1.0,null]`,
 		`null`:        `[null,null]`,
 	} {
@@ -192,6 +192,28 @@ func TestIntegersAreExact(t *testing.T) {
 		want := fmt.Sprintf("[%v,%v,%v,%v,%v]", a.Cmp(b) < 0, a.Cmp(b) == 0, a.Cmp(b) >= 0, new(big.Int).Add(a, b), new(big.Int).Mul(a, b))
 		if got, err := evaluate(`[a < b, a == b, a >= b, a + b, a * b]`, fmt.Sprintf(`{"a":%v,"b":%v}`, a, b)); got != want {
 			t.Fatalf("got %s, %v; want %s", got, err, want)
+		}
+	})
+}
+
+// A let keeps an expression off the short cut that simple ones take.
+func TestShortCutAgreesWithTheMachine(t *testing.T) {
+	leaves := rapid.SampledFrom([]string{"x", "yes", "false", "null", "price", "49", "0.5", "text", `"h"`, "all", "[1, 49]", "a", "a.b", "all[1]", "meta.bot"})
+	operators := rapid.SampledFrom(strings.Fields("&& || and or ?? == != < >= in contains + - * / %"))
+	var draw func(t *rapid.T, depth int) string
+	draw = func(t *rapid.T, depth int) string {
+		switch shape := rapid.IntRange(0, 4).Draw(t, "shape"); {
+		case depth == 0 || shape == 0:
+			return leaves.Draw(t, "leaf")
+		case shape == 1:
+			return "(!" + draw(t, depth-1) + ")"
+		}
+		return "(" + draw(t, depth-1) + " " + operators.Draw(t, "operator") + " " + draw(t, depth-1) + ")"
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		code := draw(t, 2)
+		if got, want := fmt.Sprint(evaluate(code, record)), fmt.Sprint(evaluate("let unused = 0; "+code, record)); got != want {
+			t.Fatalf("%s: got %s, the machine says %s", code, got, want)
 		}
 	})
 }

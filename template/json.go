@@ -45,18 +45,18 @@ func jsonEscaper(p jsonPlace) escaper {
 // values give valid JSON: z completes no escape, and null no other token.
 func (t *Template) forJSON(choose func(jsonPlace) escaper) error {
 	var place jsonPlace
-	sample := t.literals[0]
+	sample := []byte(t.literals[0])
 	for i := range t.placeholders {
 		place.advance(t.literals[i])
 		t.placeholders[i].escape = choose(place)
 		if place.inString {
-			sample += "z"
+			sample = append(sample, 'z')
 		} else {
-			sample += "null"
+			sample = append(sample, "null"...)
 		}
-		sample += t.literals[i+1]
+		sample = append(sample, t.literals[i+1]...)
 	}
-	return checkJSON(sample)
+	return checkJSON(string(sample))
 }
 
 var quotedCharacter = regexp.MustCompile(`invalid character '.*?'( |$)`)

@@ -2,9 +2,7 @@ package template
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +12,9 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/tidwall/gjson"
 )
+
+// scopeName is expr's name for the value that a program runs on, here the Scope.
+const scopeName = "$env"
 
 // rewriter turns a parsed expression into one that reads the event in place and
 // knows null: names become look-ups in the Scope, and operators become calls.
@@ -123,7 +124,7 @@ func (r *rewriter) call(fn func(...any) (any, error), args ...ast.Node) ast.Node
 
 // read returns a node that reads from the Scope.
 func (r *rewriter) read(fn func(*Scope) any) ast.Node {
-	scope := &ast.IdentifierNode{Value: "$env"}
+	scope := &ast.IdentifierNode{Value: scopeName}
 	r.settled[scope] = true
 	return r.call(func(a ...any) (any, error) { return fn(a[0].(*Scope)), nil }, scope)
 }
@@ -138,7 +139,7 @@ func (r *rewriter) identifier(n *ast.IdentifierNode) ast.Node {
 	switch n.Value {
 	case "null":
 		return &ast.NilNode{}
-	case "body", "$env":
+	case "body", scopeName:
 		return r.field("")
 	case "meta":
 		node := r.read(func(s *Scope) any { return object(s.MetaJSON()) })
@@ -226,63 +227,6 @@ func (r *rewriter) binary(n *ast.BinaryNode) ast.Node {
 	return r.call(func(a ...any) (any, error) { return operate(op, a[0], a[1]) }, n.Left, n.Right)
 }
 
-func (r *rewriter) argument(name string, first bool, n ast.Node) ast.Node {
-	if _, isLiteral := literal(n); isLiteral {
-		return n // which expr can then check at load
-	}
-	return r.call(func(a ...any) (any, error) { return argument(name, first, a[0]) }, n)
-}
-
-func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
-	if f, ok := functions[n.Name]; ok {
-		return r.function(n, n.Name, f, n.Arguments)
-	}
-	if n.Name == "sum" {
-		list := n.Arguments[0]
-		if len(n.Arguments) > 1 {
-			list = &ast.BuiltinNode{Name: "map", Arguments: []ast.Node{r.argument("map", true, list), n.Arguments[1]}}
-		}
-		return r.call(func(a ...any) (any, error) { return sum(a[0]) }, list)
-	}
-	for i, arg := range n.Arguments {
-		predicate, ok := arg.(*ast.PredicateNode)
-		switch {
-		case !ok:
-			n.Arguments[i] = r.argument(n.Name, i == 0, arg)
-		case n.Name == "sortBy" || n.Name == "groupBy":
-			predicate.Node = r.call(func(a ...any) (any, error) { return native(a[0]), nil }, predicate.Node)
-		case n.Name != "map" && n.Name != "reduce":
-			predicate.Node = r.condition(predicate.Node)
-		}
-	}
-	return nil
-}
-
-func (r *rewriter) namedCall(n *ast.CallNode) ast.Node {
-	switch callee := n.Callee.(type) {
-	case *ast.MemberNode: // a method of a time
-	case *ast.IdentifierNode:
-		if f, ok := functions[callee.Value]; ok {
-			return r.function(n, callee.Value, f, n.Arguments)
-		}
-		r.fail(n, "there is no function %s; %s", callee.Value, cureForFunction(callee.Value))
-	default:
-		r.fail(n, "only a function can be called")
-	}
-	return nil
-}
-
-func (r *rewriter) function(at ast.Node, name string, f function, args []ast.Node) ast.Node {
-	if len(args) != f.arguments {
-		r.fail(at, "%s takes %d argument(s), not %d", name, f.arguments, len(args))
-	}
-	return r.call(f.call, args...)
-}
-
-func functionNames() []string {
-	return slices.Concat(builtin.Names, slices.Sorted(maps.Keys(functions)))
-}
-
 func orNil(n ast.Node) ast.Node {
 	if n == nil {
 		return &ast.NilNode{}
@@ -296,6 +240,14 @@ func literal(node ast.Node) (any, bool) {
 		return n.Value, true
 	case *ast.IntegerNode:
 		return n.Value, true
+	case *ast.FloatNode:
+		return n.Value, true
+	case *ast.BoolNode:
+		return n.Value, true
+	case *ast.ConstantNode:
+		return n.Value, true
+	case *ast.NilNode:
+		return nil, true
 	}
 	return nil, false
 }

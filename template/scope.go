@@ -19,6 +19,7 @@ type Scope struct {
 	meta    event.Meta
 	hasMeta bool
 	machine vm.VM
+	stack   []any // the arguments of direct calls
 }
 
 type lookup struct {
@@ -52,7 +53,8 @@ func (s *Scope) SetBody(json []byte) {
 // Release gives the scope up for reuse.
 func (s *Scope) Release() {
 	s.SetBody(nil)
-	s.event, s.meta = nil, event.Meta{}
+	clear(s.stack[:cap(s.stack)])
+	s.event, s.meta, s.stack = nil, event.Meta{}, s.stack[:0]
 	scopes.Put(s)
 }
 

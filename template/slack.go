@@ -42,10 +42,8 @@ func escapeSlack(rendered []byte, text string, inTarget bool) string {
 }
 
 func (t *Template) forSlackText() {
-	before := ""
 	for i := range t.placeholders {
-		before += t.literals[i]
-		inTarget := openTarget.MatchString(before)
+		inTarget := openTarget.MatchString(t.before(i))
 		t.placeholders[i].escape = asText(func(dst []byte, text string) []byte {
 			return append(dst, escapeSlack(dst, text, inTarget)...)
 		})

@@ -92,6 +92,11 @@ func (t *Template) escapeAll(escape escaper) {
 	}
 }
 
+// before is the literal text that precedes a placeholder.
+func (t *Template) before(placeholder int) string {
+	return strings.Join(t.literals[:placeholder+1], "")
+}
+
 // Static returns the text of a template that has no placeholders.
 func (t *Template) Static() (string, bool) {
 	if len(t.placeholders) > 0 {

@@ -24,11 +24,9 @@ func (t *Template) forURL() error {
 	}
 	// segments[i] is the place of placeholder i among the pieces between slashes.
 	var segments []int
-	before := ""
 	for i := range t.placeholders {
-		before += t.literals[i]
 		t.placeholders[i].escape = asText(appendURLPart)
-		if !strings.ContainsAny(before, "?#") {
+		if before := t.before(i); !strings.ContainsAny(before, "?#") {
 			segments = append(segments, strings.Count(before, "/"))
 		}
 	}
