@@ -131,3 +131,12 @@ func awaitCount[T any](t testing.TB, n int, what string, list func() []T) []T {
 	}
 	return items
 }
+
+// Map returns what pick takes from each item.
+func Map[T, U any](items []T, pick func(T) U) []U {
+	picked := make([]U, len(items))
+	for i, item := range items {
+		picked[i] = pick(item)
+	}
+	return picked
+}

@@ -129,3 +129,8 @@ func (t *Topic) Await(n int) []Record {
 	t.t.Helper()
 	return awaitCount(t.t, n, "records in "+t.name, t.Records)
 }
+
+// Values returns the values of Records.
+func (t *Topic) Values() []string {
+	return Map(t.Records(), func(r Record) string { return r.Value })
+}

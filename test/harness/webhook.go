@@ -84,6 +84,11 @@ func (w *Webhook) Accepted() []Delivery {
 	return slices.Clone(w.accepted)
 }
 
+// Bodies returns the bodies of Accepted.
+func (w *Webhook) Bodies() []string {
+	return Map(w.Accepted(), func(d Delivery) string { return d.Body })
+}
+
 // Await waits until at least n requests were accepted, and returns them all.
 func (w *Webhook) Await(n int) []Delivery {
 	w.t.Helper()
