@@ -56,7 +56,7 @@ func (w *watcher) read(ctx context.Context, name string, seen *sighting) error {
 		return err
 	}
 	defer file.Close()
-	if file.stamp != seen.stamp {
+	if file.stamp != seen.stamp || !w.lingered(seen) && hasWriter(file.File) {
 		return errNotYet
 	}
 	log := w.log.With(zap.String("file", name))

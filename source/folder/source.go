@@ -28,7 +28,7 @@ type Source struct {
 // Run implements source.Source. It polls, because notifications miss changes on
 // network and container mounts.
 func (s *Source) Run(ctx context.Context, store source.Store) {
-	w := &watcher{Source: s, store: store, sightings: make(map[string]*sighting)}
+	w := &watcher{Source: s, store: store}
 	for {
 		pause, err := w.poll(ctx)
 		if ctx.Err() != nil {

@@ -20,8 +20,8 @@ import (
 const (
 	maxPollPause = 250 * time.Millisecond
 	// lingerFactor times `settle` is the wait before a step that a writer who
-	// has only paused would regret: reading an unfinished line, or taking the
-	// file away.
+	// has only paused would regret: reading an unfinished line or a file that
+	// is still open, or taking a file away.
 	lingerFactor = 3
 	// retryFactor times `settle` is the wait after an error of the file system.
 	retryFactor = 5
@@ -105,7 +105,7 @@ func (w *watcher) work(ctx context.Context, name string, seen *sighting) error {
 	if err == nil && w.settings.After != afterKeep {
 		err = w.putAway(ctx, name, seen)
 	}
-	var ambiguity table.Ambiguity
+	var ambiguity table.AmbiguityError
 	held, due := "", time.Time{}
 	switch {
 	case ctx.Err() != nil || errors.As(err, new(storeError)):

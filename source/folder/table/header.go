@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -45,14 +46,18 @@ func (s *sample) introduces(above []*Row, header *Row, data []*Row) bool {
 	if first.fault != nil || lacksOnlyFirstName(first) || !holdsNames(header) || heads(first, above[1:]) {
 		return false
 	}
-	setApart := header.At.Line > last.At.Line+1 && !bytes.ContainsAny(last.Raw, "\r\n")
+	setApart := gapBetween(last, header) && len(data) > 0 && !gapBetween(header, data[0])
 	remarks := !slices.ContainsFunc(above, func(r *Row) bool { return !isRemark(r) })
 	fullest := slices.MaxFunc(above, func(a, b *Row) int { return a.filled() - b.filled() }).filled()
 	if header.filled() > fullest {
 		wider := count(data, func(r *Row) bool { return r.filled() > fullest || r.extent() > first.extent() })
 		return 2*wider > len(data) && (setApart || remarks || heads(header, data))
 	}
-	return header.filled() > 1 && heads(header, data) && (remarks || setApart && !holdsNames(first) && len(above) < len(data))
+	return header.filled() > 1 && heads(header, data) && (remarks || setApart && (len(above) == 1 || !holdsNames(first)))
+}
+
+func gapBetween(a, b *Row) bool {
+	return b.At.Line > a.At.Line+1 && !bytes.ContainsAny(a.Raw, "\r\n")
 }
 
 // isRemark matches "# Exported on Monday, 9:00" and "Account:,1234".
@@ -114,44 +119,50 @@ func (s *sample) width() int {
 	return n
 }
 
-// score says how well the delimiter makes a table; 0 means that it makes none.
-// A row that fits counts for it, and so does a header that needs no title.
-func (s *sample) score() int {
-	header, width := s.rows[s.header], s.width()
-	split := count(s.data(), func(r *Row) bool { return r.fault == nil && len(r.cells) > 1 })
-	if header.fault != nil || len(header.cells) < 2 || s.header > 0 && 2*split <= len(s.data()) {
-		return 0
-	}
-	score := 1 + split + count(s.data(), func(r *Row) bool { return r.fault == nil && len(r.cells) == width })
-	if holdsNames(header) {
-		score++
-	}
-	return score
+// makesTable reports whether the delimiter splits the header and, if rows above
+// that would be passed over, also most rows below it.
+func (s *sample) makesTable() bool {
+	return !unsplit(s.rows[s.header]) && (s.header == 0 || 2*count(s.data(), unsplit) < len(s.data()))
 }
 
-// choose returns the sample that is most like a table. If none is, the file has
-// one column, and any delimiter will do.
-func choose(samples []*sample) (*sample, error) {
-	slices.SortStableFunc(samples, func(a, b *sample) int {
-		if byScore := b.score() - a.score(); byScore != 0 || a.score() == 0 {
-			return byScore
-		}
-		return b.width() - a.width()
-	})
-	best := samples[0]
-	if best.score() == 0 {
-		best.header = 0
-	} else if len(samples) > 1 && samples[1].score() == best.score() && samples[1].width() == best.width() {
-		return nil, Ambiguity(fmt.Sprintf("both %q and %q could be the delimiter; set `delimiter`", best.delimiter, samples[1].delimiter))
+func unsplit(r *Row) bool { return r.fault != nil || len(r.cells) < 2 }
+
+// flaws counts the signs that the delimiter is the wrong one.
+func (s *sample) flaws() int {
+	flaws := count(s.data(), unsplit)
+	if flaws > 0 && unsplit(s.data()[0]) {
+		flaws++ // likely the true header, below a title that holds this delimiter
 	}
-	return best, nil
+	if !holdsNames(s.rows[s.header]) {
+		flaws++
+	}
+	return flaws
+}
+
+// compareSamples puts the one first that is more like a table.
+func compareSamples(a, b *sample) int {
+	return cmp.Or(a.flaws()-b.flaws(), a.rows[a.header].At.Line-b.rows[b.header].At.Line, b.width()-a.width())
+}
+
+// choose returns the best sample. If none makes a table, the file has one
+// column, and any delimiter will do.
+func choose(samples []*sample) (*sample, error) {
+	tables := slices.DeleteFunc(slices.Clone(samples), func(s *sample) bool { return !s.makesTable() })
+	if len(tables) == 0 {
+		samples[0].header = 0
+		return samples[0], nil
+	}
+	slices.SortStableFunc(tables, compareSamples)
+	if len(tables) > 1 && compareSamples(tables[0], tables[1]) == 0 {
+		return nil, AmbiguityError(fmt.Sprintf("both %q and %q could be the delimiter; set `delimiter`", tables[0].delimiter, tables[1].delimiter))
+	}
+	return tables[0], nil
 }
 
 // check refuses a header that cannot be right, or that is an unlikely one
 // which the settings do not confirm.
 func (s *sample) check(confirmed bool) error {
 	header, width := s.rows[s.header], s.width()
-	tooWide := count(s.data(), func(r *Row) bool { return len(r.cells) > width })
 	unnamed := 0
 	for i := range min(width, maxColumns) {
 		if len(header.cell(i)) == 0 && slices.ContainsFunc(s.data(), func(r *Row) bool { return len(r.cell(i)) > 0 }) {
@@ -172,14 +183,14 @@ func (s *sample) check(confirmed bool) error {
 		return nil
 	case !holdsNames(header):
 		problem = "holds numbers or dates in place of names; add a header to the file, or set `header_row` to the line that is one"
-	case tooWide > 1 && tooWide == len(s.data()):
+	case s.hasWiderTable():
 		problem = "has fewer cells than the rows below it; set `header_row` or `delimiter`"
 	case unnamed > 1 && unnamed >= header.filled():
 		problem = "names too few of the columns; set `header_row` to the line with the names"
 	default:
 		return nil
 	}
-	return Ambiguity(fmt.Sprintf("the header on line %d %s", header.At.Line, problem))
+	return AmbiguityError(fmt.Sprintf("the header on line %d %s", header.At.Line, problem))
 }
 
 // hasOtherDelimiter reports whether a usual delimiter is in every row of what
@@ -188,4 +199,15 @@ func (s *sample) hasOtherDelimiter(header *Row) bool {
 	return header.Raw[0] != '"' && slices.ContainsFunc([]byte(usualDelimiters), func(d byte) bool {
 		return count(s.rows, func(r *Row) bool { return bytes.IndexByte(r.Raw, d) >= 0 }) == len(s.rows)
 	})
+}
+
+// hasWiderTable reports whether the rows with too many cells are no mishaps:
+// they are all there is, or they end the sample and have a header of their own.
+func (s *sample) hasWiderTable() bool {
+	data, width := s.data(), s.width()
+	start := len(data)
+	for start > 0 && len(data[start-1].cells) > width {
+		start--
+	}
+	return len(data)-start > 1 && (start == 0 || heads(data[start], data[start+1:]))
 }

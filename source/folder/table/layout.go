@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -126,38 +127,32 @@ func (s *Settings) sample(text io.Reader, delimiter byte) (*sample, error) {
 	case s.HeaderRow == 0 || rows.at.Offset == 0:
 		return nil, ErrEmpty
 	case len(found.rows) == 0 || found.rows[0].At.Line != s.HeaderRow:
-		return nil, Ambiguity(fmt.Sprintf("line %d has no names; correct `header_row`", s.HeaderRow))
+		return nil, AmbiguityError(fmt.Sprintf("line %d has no names; correct `header_row`", s.HeaderRow))
 	}
 	return found, nil
 }
 
-func wrongEncoding(line int) Ambiguity {
-	return Ambiguity(fmt.Sprintf("line %d is not UTF-8 text; save the file as CSV in UTF-8, or set `encoding`, such as windows-1252 or utf-16le", line))
+func wrongEncoding(line int) AmbiguityError {
+	return AmbiguityError(fmt.Sprintf("line %d is not UTF-8 text; save the file as CSV in UTF-8, or set `encoding`, such as windows-1252 or utf-16le", line))
 }
 
 // nameColumns gives every column a name of its own, so that no cell hides another.
 func nameColumns(header *Row, width int) []Column {
 	columns := make([]Column, width)
-	written := make(map[string]bool, width)
-	for i := range columns {
-		columns[i].Name = norm.NFC.String(strings.TrimSpace(strings.TrimPrefix(string(header.cell(i)), byteOrderMark)))
-		written[columns[i].Name] = true
+	owners := make(map[string]int, width) // by name, the first column to have it
+	for i := width - 1; i >= 0; i-- {
+		name := norm.NFC.String(strings.TrimSpace(strings.TrimPrefix(string(header.cell(i)), byteOrderMark)))
+		columns[i], owners[name] = Column{Name: name, Unnamed: name == ""}, i
 	}
-	uses := make(map[string]int, width)
-	for i := range columns {
-		column := &columns[i]
-		if column.Unnamed = column.Name == ""; column.Unnamed {
-			column.Name = "column_" + strconv.Itoa(i+1)
+	repeats := make(map[string]int)
+	for i, column := range columns {
+		base := cmp.Or(column.Name, "column_"+strconv.Itoa(i+1))
+		name := base
+		for owner, taken := owners[name]; taken && owner != i; owner, taken = owners[name] {
+			repeats[base]++
+			name = base + "_" + strconv.Itoa(repeats[base]+1)
 		}
-		base := column.Name
-		uses[base]++
-		for clash := uses[base] > 1 || column.Unnamed && written[base]; clash; clash = written[column.Name] {
-			column.Name = base + "_" + strconv.Itoa(max(uses[base], 2))
-			if written[column.Name] {
-				uses[base]++
-			}
-		}
-		written[column.Name] = true
+		columns[i].Name, owners[name] = name, i
 	}
 	return columns
 }

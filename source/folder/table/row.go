@@ -80,8 +80,8 @@ type Fault struct {
 }
 
 var (
-	faultUnclosed = &Fault{"unclosed quote", `a cell opens with " and does not close; correct the file, writing "" for a quote inside quotes`}
-	faultTooLarge = &Fault{"row too large", "the row is over 4 MiB, as text or as JSON; shorten it in the file"}
+	faultUnclosed = &Fault{"unclosed quote", `a cell opens with " and does not close; send the row again with the quote closed, and with "" for a quote inside quotes`}
+	faultTooLarge = &Fault{"row too large", "the row is over 4 MiB, as text or as JSON; send it again in a shorter form"}
 	faultEncoding = &Fault{"wrong encoding", "the row is not UTF-8; set `encoding`, such as windows-1252, and retry"}
 	faultLoneCell = &Fault{"not a row", "the line has no delimiter, so it looks like a note; if it is a row, retry it"}
 	faultFragment = &Fault{"not a row", "the line has too few cells and follows a broken quote, so it looks like the rest of that row; if it is a row, retry it"}
@@ -89,8 +89,8 @@ var (
 	faultTotals   = &Fault{"not a row", "the last line looks like the table's totals; if it is a row, retry it"}
 )
 
-// Ambiguity is why a whole file cannot be read without a guess. It names the
+// AmbiguityError is why a whole file cannot be read without a guess. It names the
 // setting that decides, and quotes no cell below the header.
-type Ambiguity string
+type AmbiguityError string
 
-func (a Ambiguity) Error() string { return string(a) }
+func (a AmbiguityError) Error() string { return string(a) }

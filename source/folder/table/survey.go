@@ -198,7 +198,7 @@ func (in *inference) columns() ([]Column, error) {
 			t.Notation = 0
 		} else if t.Notation == eitherMark && t.doubtLine > 0 {
 			if t.Notation = in.breakTie(t.doubtMark, proven); t.Notation == eitherMark {
-				return nil, Ambiguity(fmt.Sprintf(
+				return nil, AmbiguityError(fmt.Sprintf(
 					"in column %q on line %d, %q could mark decimals or thousands; set `decimal` to point or comma, or make the column a string in `columns`",
 					t.Name, t.doubtLine, t.doubtMark))
 			}
