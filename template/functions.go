@@ -1,8 +1,6 @@
 package template
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -10,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/slackgate/slackgate/event"
 )
 
 // function is one that expressions can call by name.
@@ -52,8 +52,8 @@ func fromJSON(args ...any) (any, error) {
 	if !ok {
 		return nil, wrongArgument("fromJSON", "a string", args[0])
 	}
-	if !json.Valid([]byte(text)) {
-		return nil, errors.New("fromJSON was given a string that is not JSON")
+	if err := event.ValidJSON([]byte(text)); err != nil {
+		return nil, fmt.Errorf("fromJSON was given a string that is not JSON: %w", err)
 	}
 	return decode(gjson.Parse(text)), nil
 }

@@ -15,6 +15,7 @@ import (
 type decoder struct {
 	vm      *goja.Runtime
 	written spellings
+	plain   []spelled // the numbers that JavaScript prints as they were written
 	err     error
 }
 
@@ -73,6 +74,7 @@ func (d *decoder) value(key string, r gjson.Result, depth int) goja.Value {
 func (d *decoder) number(key string, r gjson.Result) goja.Value {
 	if !strings.ContainsAny(r.Raw, ".eE") && len(r.Raw) <= maxDigits {
 		if r.Num >= -maxSafeInteger && r.Num <= maxSafeInteger {
+			d.plain = append(d.plain, spelled{key, r.Num})
 			return d.vm.ToValue(int64(r.Num))
 		}
 		n, _ := new(big.Int).SetString(r.Raw, 10)
@@ -83,6 +85,8 @@ func (d *decoder) number(key string, r gjson.Result) goja.Value {
 		if digits := strings.Trim(r.Raw, "-0."); len(digits) > safeDigits+len(".") {
 			d.note(spelled{anyKey, r.Num}, r.Raw)
 		}
+	} else {
+		d.plain = append(d.plain, spelled{key, r.Num})
 	}
 	return d.vm.ToValue(r.Num)
 }
@@ -95,4 +99,12 @@ func (d *decoder) note(at spelled, text string) {
 		text = ""
 	}
 	d.written[at] = text
+}
+
+// spellings returns those that no plain number of the input contradicts.
+func (d *decoder) spellings() spellings {
+	for _, at := range d.plain {
+		delete(d.written, at)
+	}
+	return d.written
 }

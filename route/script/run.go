@@ -92,7 +92,7 @@ func (e *engine) call(input []byte, meta string) (results [][]byte, err error) {
 		return nil, err
 	}
 	// Reading the result runs its getters, which may throw.
-	if thrown := e.vm.Try(func() { results, err = encodeResults(e.vm, returned, in.written) }); thrown != nil {
+	if thrown := e.vm.Try(func() { results, err = encodeResults(e.vm, returned, in.spellings()) }); thrown != nil {
 		return nil, thrown
 	}
 	return results, err

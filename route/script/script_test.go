@@ -37,6 +37,7 @@ func TestResults(t *testing.T) {
 		{`[]`, `{}`, ``},
 		{`[e, null, meta]`, `{"z":1,"a":2}`, `{"z":1,"a":2} {"id":"Ev1"}`},
 		{`e`, numbers, numbers},
+		{`e`, `{"a":{"n":1},"b":{"n":1.0}}`, `{"a":{"n":1},"b":{"n":1}}`},
 		{`{...e}`, numbers, numbers},
 		{"{a: e.id, b: `${e.id}`, c: e.id + 1n, d: e.pi, f: JSON.stringify([e.id])}", numbers, `{"a":9007199254740993,"b":"9007199254740993","c":9007199254740994,"d":3.14159265358979323846,"f":"[9007199254740993]"}`},
 		{`{price: e.price * 2, count: 49, big: 1e21}`, numbers, `{"price":98,"count":49,"big":1000000000000000000000}`},
