@@ -176,6 +176,7 @@ func TestAmbiguousFilesNameTheSettingThatCuresThem(t *testing.T) {
 		"numbers as names":   {"size,10,20\nS,1,2\n", "`header_row`", Settings{HeaderRow: 1}, `{"size":"S","10":1,"20":2}`},
 		"wider rows":         {"Staff,March\na,b,c\nx,y,z\n", "`header_row`", Settings{HeaderRow: 2}, `{"a":"x","b":"y","c":"z"}`},
 		"table above":        {"Report,Loans\nCount,1\n\na,b,c\n1,2,3\n", "`header_row`", Settings{HeaderRow: 4}, `{"a":1,"b":2,"c":3}`},
+		"two headers":        {"Loans, March\nname,sum\nAnn,1\nBob,2\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","sum":1}`},
 		"groups above text":  {"A,,B,\na,b,c,d\nw,x,y,z\n", "`header_row`", Settings{HeaderRow: 2}, `{"a":"w","b":"x","c":"y","d":"z"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -221,6 +222,7 @@ func TestHeaders(t *testing.T) {
 	expect(t, Settings{}, "id,tags\n1,a;b;c\n2,d;e;f\n", `{"id":1,"tags":"a;b;c"}`, `{"id":2,"tags":"d;e;f"}`)
 	expect(t, Settings{}, "id,tags,x\n1,a;b\n2,c;d\n", `{"id":1,"tags":"a;b","x":null}`, `{"id":2,"tags":"c;d","x":null}`)
 	expect(t, Settings{}, "Staff\nname;city\nLee, A;Rome\nRay, B;Oslo\n", `{"name":"Lee, A","city":"Rome"}`, `{"name":"Ray, B","city":"Oslo"}`)
+	expect(t, Settings{}, "name,sum\nAnn,N/A\nBob,1\nDi,2\n", `{"name":"Ann","sum":"N/A"}`, `{"name":"Bob","sum":"1"}`, `{"name":"Di","sum":"2"}`)
 	expect(t, Settings{}, "a,b\n")
 }
 
