@@ -8,7 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/handler"
+	"github.com/slackgate/slackgate/route"
 	"github.com/slackgate/slackgate/source"
 )
 
@@ -22,8 +25,29 @@ type Config struct {
 	// Groups are not among the sinks: the graph has resolved them.
 	Sources []*Source
 	Sinks   []*Sink
+	Graph   *route.Graph
 	// Warnings are worth telling, but stop nothing.
 	Warnings Problems
+}
+
+// SourceNames lists every source, the built-in one for alerts too.
+func (c *Config) SourceNames() []string {
+	var names []string
+	for _, s := range c.Sources {
+		names = append(names, s.Name)
+	}
+	return append(names, event.AlertSource)
+}
+
+// SlackSources returns the sources that take Slack's requests, by name.
+func (c *Config) SlackSources() map[string]handler.Settings {
+	sources := map[string]handler.Settings{}
+	for _, s := range c.Sources {
+		if s.Slack != nil {
+			sources[s.Name] = *s.Slack
+		}
+	}
+	return sources
 }
 
 // Source is one input. Either Slack or Reader is set.
@@ -31,6 +55,8 @@ type Source struct {
 	Name, Type string
 	// ExpectEvery is how long the source may be silent; 0 means for ever.
 	ExpectEvery time.Duration
+	// Slack has its AnswerFrom settled.
+	Slack *handler.Settings
 	// Settings is what Reader was built from, such as a *folder.Settings.
 	Settings source.Settings
 	Reader   source.Source
@@ -42,6 +68,7 @@ type Sink struct {
 	// Settings is what Sink was built from, such as a *kafka.Settings.
 	Settings sink.Settings
 	Sink     sink.Sink
+	Plan     *route.Plan
 	// Mask hides short-lived credentials from the sink and its routes.
 	Mask       bool
 	MaxBacklog int
@@ -68,7 +95,9 @@ const (
 type Options struct {
 	// File is the YAML file; empty means that there is none.
 	File string
-	Mode Mode
+	// FileOnly ignores the variables that are shorthand for keys.
+	FileOnly bool
+	Mode     Mode
 	// Log is handed to the sources and sinks. It may be nil.
 	Log *zap.Logger
 	// Crowded is handed to the sinks; see sink.Env.

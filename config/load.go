@@ -2,23 +2,184 @@ package config
 
 import (
 	"cmp"
-	"os"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/slackgate/slackgate/internal/secret"
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/internal/setting"
 )
 
 // Load reads the environment and the file. Its error is a Problems.
 func Load(opts Options) (*Config, error) {
-	process, err := LoadProcess(opts.File)
-	return &Config{Process: process, File: opts.File}, err
+	l := newLoader(opts)
+	if l.root.node == nil {
+		return nil, l.problems
+	}
+	cfg := &Config{File: opts.File}
+	var written sections
+	cfg.Process, written = l.process()
+	cfg.Sources = l.sources(written.Sources)
+	sinks, groups := l.sinks(written.Sinks, cfg)
+	cfg.Sinks = sinks
+	l.wire(cfg, groups, l.routes(written.Routes))
+	l.warnOfUnknownVariables()
+
+	if len(l.problems) > 0 {
+		return nil, l.sorted()
+	}
+	cfg.Warnings = l.warnings
+	return cfg, nil
 }
 
 // LoadProcess reads only the settings of the server as a whole, so that a
 // running server can be reached whatever is wrong with sources, sinks or routes.
-func LoadProcess(string) (Process, error) {
-	p := defaultProcess()
-	p.AdminAddr = cmp.Or(os.Getenv("SLACKGATE_ADMIN_ADDR"), p.AdminAddr)
-	p.DataDir = cmp.Or(os.Getenv("SLACKGATE_DATA_DIR"), p.DataDir)
-	p.AdminToken = secret.Text(os.Getenv("SLACKGATE_ADMIN_TOKEN"))
-	return p, nil
+func LoadProcess(file string) (Process, error) {
+	l := newLoader(Options{File: file, Mode: Lenient})
+	if l.root.node == nil {
+		return Process{}, l.problems
+	}
+	l.problems = nil
+	process, _ := l.process()
+	if len(l.problems) > 0 {
+		return Process{}, l.sorted()
+	}
+	if l.absent["admin_token"] {
+		process.AdminToken = ""
+	}
+	return process, nil
+}
+
+// sections are the parts of the file that are decoded by name and type.
+type sections struct {
+	Sources place `yaml:"sources"`
+	Sinks   place `yaml:"sinks"`
+	Routes  place `yaml:"routes"`
+}
+
+// loader is the state of one load. Its methods note mistakes and carry on.
+type loader struct {
+	Options
+	variables []variable
+	// root is the file with the variables laid over it.
+	root place
+	// shorthand maps each sink that a variable makes to that variable.
+	shorthand map[string]string
+	// cyclic is set if routes or groups form a cycle, so that there is no graph.
+	cyclic bool
+
+	problems, warnings Problems
+	// unused become warnings, unless the file turns out to read those variables.
+	unused Problems
+	// failed holds the paths that have a problem, absent those of secrets that
+	// are done without, and referenced the variables that the file reads.
+	failed, absent, referenced map[string]bool
+	hidden                     []hiddenText
+}
+
+// hiddenText is a value that no message about path may quote.
+type hiddenText struct{ path, text, instead string }
+
+func newLoader(opts Options) *loader {
+	opts.Log = cmp.Or(opts.Log, zap.NewNop())
+	l := &loader{
+		Options:    opts,
+		variables:  readEnvironment().variables(),
+		shorthand:  map[string]string{},
+		failed:     map[string]bool{},
+		absent:     map[string]bool{},
+		referenced: map[string]bool{},
+	}
+	l.root.node = &node{kind: mapping}
+	if opts.File != "" {
+		l.root.node = l.parseFile()
+	}
+	if l.root.node != nil && !opts.FileOnly {
+		l.layVariables()
+	}
+	return l
+}
+
+// fail reports a mistake in a value that was written.
+func (l *loader) fail(at place, format string, args ...any) {
+	if at.node == nil || at.kind != broken {
+		l.report(at, fmt.Sprintf(format, args...))
+	}
+	l.failed[at.path] = true
+}
+
+// failAll reports what an owner found in its section, but for what follows
+// from a value that could not be decoded.
+func (l *loader) failAll(section place, problems setting.Problems) {
+	for _, p := range problems {
+		at := section.at(p.Key)
+		if l.hasFailed(at.path) {
+			continue
+		}
+		if p.Line > 0 && at.node != nil && at.literal {
+			at.keyLine = at.line + p.Line - 1
+		}
+		l.report(at, p.Message)
+	}
+}
+
+// hasFailed looks at the path itself, and at what lies above and below it.
+func (l *loader) hasFailed(path string) bool {
+	for failed := range l.failed {
+		if within(path, failed) || within(failed, path) {
+			return true
+		}
+	}
+	return false
+}
+
+func within(path, section string) bool {
+	rest, ok := strings.CutPrefix(path, section)
+	return ok && (rest == "" || rest[0] == '.')
+}
+
+func (l *loader) failLine(line int, format string, args ...any) {
+	l.problems = append(l.problems, Problem{File: l.File, Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+func (l *loader) report(at place, message string) {
+	l.problems = append(l.problems, l.locate(at, message))
+}
+
+func (l *loader) warn(at place, format string, args ...any) {
+	l.warnings = append(l.warnings, l.locate(at, fmt.Sprintf(format, args...)))
+}
+
+// locate words a problem as the user wrote the value: by line, or by variable.
+func (l *loader) locate(at place, message string) Problem {
+	for _, h := range l.hidden {
+		if within(h.path, at.path) {
+			message = strings.ReplaceAll(message, h.text, h.instead)
+		}
+	}
+	if at.node != nil && at.variable != "" {
+		return Problem{Key: at.variable, Message: message}
+	}
+	if at.keyLine == 0 {
+		for _, v := range l.variables {
+			if v.key != "" && within(at.path, v.key) {
+				return Problem{Key: v.name, Message: message}
+			}
+		}
+	}
+	return Problem{File: l.File, Line: at.keyLine, Key: at.path, Message: message}
+}
+
+// hide keeps a value out of messages, such as that of a compiler which quotes
+// its input. A very short one would match ordinary words.
+func (l *loader) hide(at place, text, instead string) {
+	if len(text) >= 6 {
+		l.hidden = append(l.hidden, hiddenText{at.path, text, instead})
+	}
+}
+
+func (l *loader) sorted() Problems {
+	slices.SortStableFunc(l.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return slices.Compact(l.problems)
 }

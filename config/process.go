@@ -1,10 +1,16 @@
 package config
 
 import (
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/monitor"
 )
 
 // Process holds the settings of the server as a whole. Each can be a key at the
@@ -25,7 +31,7 @@ type Process struct {
 	DataDir string `yaml:"data_dir"`
 	// Retention is how long delivered events stay for replay. Default 48h.
 	Retention time.Duration `yaml:"retention"`
-	// MinFree is the free disk space at which new events are refused.
+	// MinFree is the free disk space at which new events are refused. Default 256MiB.
 	MinFree setting.Size `yaml:"min_free"`
 	// DeadAfter is how long an event may keep failing at a working sink before
 	// it becomes a dead letter. Default 15m.
@@ -34,26 +40,62 @@ type Process struct {
 	// SIGTERM, while not ready, so that a load balancer can notice. Default 0s.
 	ShutdownDelay time.Duration `yaml:"shutdown_delay"`
 	// DrainTimeout is how long the backlog is delivered once intake has
-	// stopped. What remains is delivered after the next start. Default 5s.
+	// stopped. What remains is delivered after the next start. Default 3s.
 	DrainTimeout time.Duration `yaml:"drain_timeout"`
 	// Monitor sets how jobs are watched for alerts.
-	Monitor Monitor `yaml:"monitor"`
+	Monitor monitor.Settings `yaml:"monitor"`
 }
 
-// Monitor sets how sources, routes and sinks are watched for alerts.
-type Monitor struct {
-	// Interval is the time between two checks. Default 60s.
-	Interval time.Duration `yaml:"interval"`
-	// ClusterID names this instance in alerts. Default: the host's name.
-	ClusterID string `yaml:"cluster_id"`
-}
-
-func defaultProcess() Process {
-	return Process{
+// process decodes the top of the file, and returns where its sections are.
+func (l *loader) process() (Process, sections) {
+	p := Process{
 		Addr:         ":3000",
 		AdminAddr:    "127.0.0.1:3001",
 		DataDir:      "data",
-		DrainTimeout: 5 * time.Second,
-		Monitor:      Monitor{Interval: time.Minute},
+		Retention:    journal.DefaultRetention,
+		MinFree:      journal.DefaultMinFree,
+		DeadAfter:    15 * time.Minute,
+		DrainTimeout: 3 * time.Second,
 	}
+	var rest sections
+	l.decode(l.root, &p, &rest)
+
+	p.Addr = l.listenAddress(l.root.at("addr"), p.Addr)
+	p.AdminAddr = l.listenAddress(l.root.at("admin_addr"), p.AdminAddr)
+	if p.Addr == p.AdminAddr && !strings.HasSuffix(p.Addr, ":0") {
+		l.fail(l.root.at("admin_addr"), "this is also the public address; give the admin listener a port of its own")
+	}
+	if at := l.root.at("data_dir"); at.node != nil && at.variable == "" {
+		p.DataDir = l.inputPath(p.DataDir)
+	}
+	p.DataDir = absolute(p.DataDir)
+	if p.PublicURL != "" {
+		p.PublicURL = l.publicURL(l.root.at("public_url"), p.PublicURL)
+	}
+	// To their owners, a zero would mean the default.
+	p.MinFree = max(p.MinFree, 1)
+	p.Retention = max(p.Retention, 1)
+	p.DeadAfter = max(p.DeadAfter, 1)
+	l.failAll(l.root.at("monitor"), p.Monitor.Validate())
+	return p, rest
+}
+
+// listenAddress also takes a bare port.
+func (l *loader) listenAddress(at place, address string) string {
+	if !strings.Contains(address, ":") {
+		address = ":" + address
+	}
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		l.fail(at, "write an address to listen on, such as :3000 or 127.0.0.1:3000")
+	}
+	return address
+}
+
+func (l *loader) publicURL(at place, text string) string {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Scheme != "https" && u.Scheme != "http" {
+		l.fail(at, "write the address at which Slack reaches this server, such as https://slack.example.com")
+	}
+	return strings.TrimRight(text, "/")
 }

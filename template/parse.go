@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/slackgate/slackgate/internal/jsontext"
 	"github.com/slackgate/slackgate/internal/setting"
 )
 
@@ -81,4 +82,22 @@ func newPlaceholder(code string, line int) (placeholder, error) {
 		return p, p.problem(err)
 	}
 	return p, nil
+}
+
+// AppendJSONString appends src as a JSON string whose placeholders stay as they are.
+func AppendJSONString(dst []byte, src Source) []byte {
+	dst = append(dst, '"')
+	for rest := string(src); ; {
+		literal, _, found := strings.Cut(rest, "${")
+		dst = jsontext.AppendEscaped(dst, literal)
+		if !found {
+			return append(dst, '"')
+		}
+		rest = rest[len(literal):]
+		_, length := cutPlaceholder(rest)
+		if length == 0 || strings.HasSuffix(literal, "$") {
+			length = len("${")
+		}
+		dst, rest = append(dst, rest[:length]...), rest[length:]
+	}
 }

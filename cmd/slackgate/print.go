@@ -46,19 +46,24 @@ func (a *app) printTable(header []string, rows [][]string) {
 	if header != nil {
 		rows = append([][]string{header}, rows...)
 	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	a.printf("%s", table(rows))
+}
+
+func table(rows [][]string) string {
+	var text, trimmed strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = oneLine(cell)
 		}
-		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	_ = table.Flush()
+	_ = columns.Flush()
 	for line := range strings.Lines(text.String()) {
-		a.printf("%s\n", strings.TrimRight(line, " \n"))
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
+	return trimmed.String()
 }
 
 func writef(w io.Writer, format string, args ...any) {

@@ -1,0 +1,162 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/slackgate/slackgate/internal/jsontext"
+)
+
+// textKind says what may stand between ${ and } in a value.
+type textKind struct {
+	// template allows expressions, which are left for the owner to compile.
+	template bool
+	secret   bool
+	// json marks the text of a JSON document.
+	json bool
+}
+
+var (
+	envReference = regexp.MustCompile(`(?s)^env:\s*([A-Za-z_]\w*)\s*(:-(.*))?$`)
+	// shellVariable is ${NAME} or ${NAME:-default}, as a shell would read it,
+	// or a near miss of ours, such as ${env.NAME}.
+	shellVariable = regexp.MustCompile(`(?s)^\s*(?i:env\s*[.:]\s*)?([A-Z][A-Z0-9_]+)\s*(:[-?].*)?$`)
+)
+
+// fill returns a scalar's text with ${env:…} and ${file:…} filled in. What is
+// filled in is not looked at again, by fill or by a template.
+func (l *loader) fill(at place, as textKind) (string, bool) {
+	if at.variable != "" {
+		return at.text, true
+	}
+	var out strings.Builder
+	ok, rest := true, at.text
+	for {
+		before, after, found := strings.Cut(rest, "${")
+		if !found {
+			return out.String() + rest, ok
+		}
+		inside, tail, closed := strings.Cut(after, "}")
+		switch {
+		case strings.HasSuffix(before, "$"):
+			if !as.template {
+				before = strings.TrimSuffix(before, "$")
+			}
+			out.WriteString(before + "${")
+			rest = after
+		case closed && (strings.HasPrefix(inside, "env:") || strings.HasPrefix(inside, "file:")):
+			value, known := l.lookUp(at, inside, as)
+			ok = ok && known
+			if as.json && endsInString(out.String()+before) {
+				value = string(jsontext.AppendEscaped(nil, value))
+			}
+			if as.template {
+				value = asTemplateText(value, tail)
+			}
+			out.WriteString(before + value)
+			rest = tail
+		default:
+			if !as.template && ok {
+				l.fail(at, "%s", misplaced(inside))
+				ok = false
+			}
+			out.WriteString(before + "${")
+			rest = after
+		}
+	}
+}
+
+var jsonEscapes = strings.NewReplacer(`\\`, "", `\"`, "")
+
+func endsInString(json string) bool { return strings.Count(jsonEscapes.Replace(json), `"`)%2 == 1 }
+
+// asTemplateText escapes text so that a template prints it as it is, whatever follows.
+func asTemplateText(text, following string) string {
+	text = strings.ReplaceAll(text, "${", "$${")
+	if bare := strings.TrimRight(text, "$"); strings.IndexAny(following, "${") == 0 {
+		return bare + strings.Repeat(`${"$"}`, len(text)-len(bare))
+	}
+	return text
+}
+
+// misplaced words the cure for a placeholder in a value that is no template.
+func misplaced(inside string) string {
+	if match := shellVariable.FindStringSubmatch(inside); match != nil {
+		return fmt.Sprintf("to read the variable %s, write ${env:%[1]s}", match[1])
+	}
+	return "only ${env:NAME} and ${file:PATH} can stand here, not an ${expression}; for a plain ${, write $${"
+}
+
+// lookUp reads the variable or file that a placeholder names.
+func (l *loader) lookUp(at place, reference string, as textKind) (string, bool) {
+	var value, missing string
+	if path, isFile := strings.CutPrefix(reference, "file:"); isFile {
+		path = l.inputPath(strings.TrimSpace(path))
+		text, err := readText(path)
+		if value = strings.TrimRight(text, "\n"); err != nil {
+			missing = fmt.Sprintf("cannot read %s: %v", path, err)
+		} else if value == "" {
+			missing = fmt.Sprintf("%s is empty; put the value in it", path)
+		}
+	} else {
+		match := envReference.FindStringSubmatch(reference)
+		if match == nil || strings.Contains(match[3], "${") {
+			l.fail(at, "write a variable as ${env:NAME} or ${env:NAME:-default}, with no placeholder inside")
+			return "", false
+		}
+		l.referenced[match[1]] = true
+		// An empty variable counts as unset: it would quietly switch off a signature or a filter.
+		value = strings.TrimRight(os.Getenv(match[1]), "\r\n")
+		if value == "" && match[2] == "" {
+			missing = fmt.Sprintf("the variable %s is unset or empty; set it, or give a default with ${env:%[1]s:-…}", match[1])
+		}
+		if value == "" {
+			return l.orMissing(at, as, match[3], missing)
+		}
+	}
+	l.hide(at, value, "${"+strings.Split(reference, ":-")[0]+"}")
+	return l.orMissing(at, as, value, missing)
+}
+
+// orMissing reports a value that could not be read, unless it is a secret that
+// the command can do without.
+func (l *loader) orMissing(at place, as textKind, value, missing string) (string, bool) {
+	switch {
+	case missing == "":
+		return value, true
+	case as.secret && l.Mode == Lenient:
+		l.warn(at, "%s", missing)
+		l.absent[at.path] = true
+		return "", true
+	}
+	l.fail(at, "%s", missing)
+	return "", false
+}
+
+// standIn replaces a missing secret with text that its owner accepts.
+func standIn(path string) string {
+	if strings.HasSuffix(path, "url") {
+		return "https://unset.invalid/"
+	}
+	return standInSecret
+}
+
+// standInSecret is valid base64, as a webhook's secret must be.
+const standInSecret = "unsetunsetunsetunsetunsetunset00"
+
+// inputPath makes a path from the file absolute, starting at the file's folder.
+func (l *loader) inputPath(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return absolute(filepath.Join(filepath.Dir(l.File), path))
+}
+
+func absolute(path string) string {
+	abs, _ := filepath.Abs(path)
+	return cmp.Or(abs, path)
+}

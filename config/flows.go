@@ -1,0 +1,115 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	kafkasink "github.com/slackgate/slackgate/forward/sink/kafka"
+	"github.com/slackgate/slackgate/internal/kafkaconn"
+	kafkasource "github.com/slackgate/slackgate/source/kafka"
+)
+
+// noAnswers, as answer_from, queues commands and interactions like any event.
+const noAnswers = "none"
+
+// checkFlows looks at what can reach each sink.
+func (l *loader) checkFlows(cfg *Config) {
+	for _, to := range cfg.Sinks {
+		if to.Sink == nil {
+			continue
+		}
+		at := l.root.at("sinks." + to.Name)
+		if to.Sink.Traits().SignsAsSlack {
+			l.refuseForgery(at.at("sign"), cfg, to)
+		}
+		for _, from := range cfg.Sources {
+			if feeds(from, to) && sameTopic(from, to) {
+				l.fail(at.at("topic"), "the source %s reads this topic and feeds this sink, so each event would come round without end; publish to another topic", from.Name)
+			}
+		}
+	}
+	for _, from := range cfg.Sources {
+		if from.Slack != nil {
+			l.chooseAnswerer(from, cfg.Sinks)
+		}
+	}
+}
+
+func feeds(from *Source, to *Sink) bool { return slices.Contains(to.Plan.Sources(), from.Name) }
+
+// refuseForgery lets only what Slack itself sent be signed as Slack.
+func (l *loader) refuseForgery(at place, cfg *Config, to *Sink) {
+	const rule = "only what Slack sent is signed as Slack"
+	if to.Plan.Reshapes() {
+		l.fail(at, "%s, but a route to this sink has fields or a script; remove those, or sign with standard", rule)
+	}
+	for _, name := range to.Plan.Sources() {
+		i := slices.IndexFunc(cfg.Sources, func(s *Source) bool { return s.Name == name })
+		if i < 0 || cfg.Sources[i].Type != "" && !cfg.Sources[i].BringsSlackRequests() {
+			l.fail(at, "%s, but the source %s feeds this sink; route it elsewhere, or sign with standard", rule, name)
+		}
+	}
+}
+
+// BringsSlackRequests reports whether the events come from Slack, straight or
+// through another slackgate.
+func (s *Source) BringsSlackRequests() bool {
+	kafka, ok := s.Settings.(*kafkasource.Settings)
+	return s.Slack != nil || ok && strings.EqualFold(kafka.Format, kafkasource.FormatSlackgate)
+}
+
+// sameTopic tells clusters apart by their brokers, so that a topic can be
+// copied to one of the same name elsewhere.
+func sameTopic(from *Source, to *Sink) bool {
+	reader, reads := from.Settings.(*kafkasource.Settings)
+	writer, writes := to.Settings.(*kafkasink.Settings)
+	if !reads || !writes || reader.Topic != string(cmp.Or(writer.Topic, kafkasink.DefaultTopic)) {
+		return false
+	}
+	theirs := brokersOf(writer.Settings)
+	return slices.ContainsFunc(brokersOf(reader.Settings), func(b string) bool { return slices.Contains(theirs, b) })
+}
+
+var loopback = strings.NewReplacer("127.0.0.1:", "localhost:", "[::1]:", "localhost:")
+
+func brokersOf(settings kafkaconn.Settings) []string {
+	conn, _ := settings.Connection()
+	for i, broker := range conn.Brokers {
+		conn.Brokers[i] = loopback.Replace(strings.ToLower(broker))
+	}
+	return conn.Brokers
+}
+
+// chooseAnswerer checks answer_from, or fills in its default.
+func (l *loader) chooseAnswerer(from *Source, sinks []*Sink) {
+	var all, apps []string
+	for _, to := range sinks {
+		all = append(all, to.Name)
+		if to.Sink != nil && to.Sink.Traits().SignsAsSlack && feeds(from, to) {
+			apps = append(apps, to.Name)
+		}
+	}
+	at, name := l.root.at("sources."+from.Name+".answer_from"), from.Slack.AnswerFrom
+	switch i := slices.Index(all, name); {
+	case name == "" && len(apps) == 1:
+		from.Slack.AnswerFrom = apps[0]
+	case name == "" && len(apps) > 1:
+		l.warn(at, "several sinks sign as Slack, so none answers commands and interactions; name one of %s, or %s", strings.Join(apps, ", "), noAnswers)
+	case name == "", i >= 0 && sinks[i].Sink == nil:
+	case i < 0 && name == noAnswers:
+		from.Slack.AnswerFrom = ""
+	case i < 0:
+		l.fail(at, "unknown sink %q; %s", name, suggest(name, append(all, noAnswers)))
+	case !canAnswer(sinks[i].Sink):
+		l.fail(at, "a %s sink cannot answer; name a webhook", sinks[i].Type)
+	case !feeds(from, sinks[i]):
+		l.fail(at, "no route leads from this source to the sink %s; add one", name)
+	}
+}
+
+func canAnswer(s sink.Sink) bool {
+	_, ok := s.(sink.Asker)
+	return ok
+}

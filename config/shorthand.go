@@ -1,0 +1,109 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slackgate/slackgate/forward/sink/file"
+)
+
+// shorthandSink is a sink that comes to be when one variable is set.
+type shorthandSink struct {
+	name, kind string
+	// key is the one that this variable sets.
+	key      string
+	defaults map[string]string
+}
+
+var shorthandSinks = []shorthandSink{
+	{name: "kafka", kind: "kafka", key: "brokers"},
+	{name: "webhook", kind: "webhook", key: "url"},
+	{name: "file", kind: "file", key: "path"},
+	{name: alertSink, kind: "slack", key: "webhook_url", defaults: map[string]string{"text": "${text}"}},
+}
+
+// layVariables writes the variables into the tree as the keys that they stand for.
+func (l *loader) layVariables() {
+	for _, v := range l.variables {
+		if v.value != "" && v.key != "" && !within(v.key, "sources") && !within(v.key, "sinks") {
+			l.set(v.key, v.node())
+		}
+	}
+	l.laySource()
+	for _, s := range shorthandSinks {
+		l.laySink(s)
+	}
+	if sinks := l.root.get("sinks"); sinks.empty() || !slices.ContainsFunc(sinks.entries, func(e entry) bool { return e.key != alertSink }) {
+		fallback := l.variableFor("sinks.file.path")
+		fallback.value = file.DefaultPath
+		l.set(fallback.key, fallback.node())
+		l.set("sinks.file.type", variable{name: fallback.name, value: "file"}.node())
+		l.shorthand["file"] = fallback.name
+	}
+}
+
+func (l *loader) set(key string, value *node) {
+	l.root.node = l.root.with(strings.Split(key, "."), value)
+}
+
+func (l *loader) variableFor(key string) variable {
+	return l.variables[slices.IndexFunc(l.variables, func(v variable) bool { return v.key == key })]
+}
+
+func (l *loader) laySource() {
+	const section = "sources." + shorthandSource
+	secrets, paths := l.variableFor(section+".signing_secrets"), l.variableFor(section+".path")
+	if written := l.root.get("sources"); !written.empty() {
+		if paths.value != "" {
+			l.unused = append(l.unused, Problem{Key: paths.name, Message: "this has no effect, because the file has sources; set path there"})
+		}
+		return
+	}
+	l.set(section+".type", variable{name: secrets.name, value: "slack"}.node())
+	l.set(secrets.key, secrets.node())
+	if paths.value != "" {
+		each := &node{kind: list, variable: paths.name}
+		for _, paths.value = range splitList(paths.value) {
+			each.items = append(each.items, paths.node())
+		}
+		l.set(paths.key, each)
+	}
+}
+
+// laySink makes a sink, or adds to the file's own of that name. It overrides
+// nothing there, lest a stray variable send events elsewhere.
+func (l *loader) laySink(s shorthandSink) {
+	section := "sinks." + s.name
+	maker := l.variableFor(section + "." + s.key)
+	written := l.root.at(section)
+	if kind := written.at("type"); maker.value != "" && kind.node != nil && kind.text != s.kind {
+		l.report(written, maker.name+" makes a "+s.kind+" sink of this name; rename this one, or unset the variable")
+		return
+	}
+	if maker.value != "" && written.get(s.key) == nil {
+		l.shorthand[s.name] = maker.name
+		l.set(section+".type", variable{name: maker.name, value: s.kind}.node())
+		for key, value := range s.defaults {
+			if written.get(key) == nil {
+				l.set(section+"."+key, variable{name: maker.name, value: value}.node())
+			}
+		}
+	}
+	for _, v := range l.variables {
+		key, ours := strings.CutPrefix(v.key, section+".")
+		switch inFile := written.at(key); {
+		case !ours || v.value == "":
+		case inFile.node != nil && strings.Contains(inFile.flatText(), "${env:"+v.name):
+		case maker.value == "":
+			l.unused = append(l.unused, Problem{Key: v.name, Message: "this has no effect without " + maker.name})
+		case inFile.node != nil:
+			l.report(inFile, v.name+" sets this too; keep one of them, or rename this sink to have two")
+		default:
+			l.set(v.key, v.node())
+		}
+	}
+}
+
+func splitList(text string) []string {
+	return strings.Fields(strings.ReplaceAll(text, ",", " "))
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/file"
+	"github.com/slackgate/slackgate/internal/secret"
+)
+
+// SinkKeys are the keys that every sink has.
+type SinkKeys struct {
+	// Type is the kind of sink.
+	Type string `yaml:"type"`
+	// Credentials is keep or mask, for the short-lived credentials in Slack's
+	// payloads. By default Kafka and webhooks keep them, and the others mask them.
+	Credentials string `yaml:"credentials"`
+	// MaxBacklog drops the oldest waiting events beyond this many, with an
+	// alert. By default nothing is ever dropped.
+	MaxBacklog int `yaml:"max_backlog"`
+	// DeadAfter is how long an event may keep failing while the sink works,
+	// before it becomes a dead letter. Default: the dead_after at the top.
+	DeadAfter time.Duration `yaml:"dead_after"`
+	// Description says what the sink is sent, for the AsyncAPI document.
+	Description string `yaml:"description"`
+	// Schema is the JSON Schema of what the sink is sent, for the AsyncAPI document.
+	Schema json.RawMessage `yaml:"schema"`
+}
+
+// GroupKeys are the keys of a group: a name for several sinks.
+type GroupKeys struct {
+	// Type is "group".
+	Type string `yaml:"type"`
+	// Sinks are the members: sinks and other groups. A sink reached twice fires once.
+	Sinks []string `yaml:"sinks"`
+	// Description says what the group is for.
+	Description string `yaml:"description"`
+}
+
+type group struct {
+	name    string
+	members []string
+}
+
+func (l *loader) sinks(section place, cfg *Config) (sinks []*Sink, groups []group) {
+	env := sink.Env{DataDir: cfg.DataDir, Crowded: l.Crowded, SigningSecrets: map[string]secret.Text{}}
+	for name, settings := range cfg.SlackSources() {
+		// A secret that is missing has been reported, or is not needed.
+		env.SigningSecrets[name] = standInSecret
+		if len(settings.SigningSecrets) > 0 {
+			env.SigningSecrets[name] = settings.SigningSecrets[0]
+		}
+	}
+	for _, e := range l.named(section) {
+		at := section.entry(e)
+		s := &Sink{Name: e.key, Type: l.typeOf(at, typeNames(sinkTypes, groupType)), DeadAfter: cfg.DeadAfter}
+		switch s.Type {
+		case groupType:
+			var keys GroupKeys
+			l.decode(at, &keys)
+			groups = append(groups, group{e.key, keys.Sinks})
+			continue
+		case "":
+		default:
+			env.Name, env.Log = s.Name, l.Log.With(zap.String("sink", s.Name))
+			l.buildSink(at, s, env)
+		}
+		sinks = append(sinks, s)
+	}
+	l.refuseSharedFiles(section, sinks)
+	return sinks, groups
+}
+
+func (l *loader) buildSink(at place, s *Sink, env sink.Env) {
+	var keys SinkKeys
+	s.Settings = sinkTypes[s.Type]()
+	l.decode(at, &keys, s.Settings)
+	built, problems := s.Settings.Build(env)
+	if len(problems) == 0 {
+		s.Sink, s.Mask = built, built.Traits().ReadByPeople
+	}
+
+	switch keys.Credentials {
+	case "":
+	case "keep", "mask":
+		s.Mask = keys.Credentials == "mask"
+	default:
+		problems.Add("credentials", "write keep or mask")
+	}
+	if keys.MaxBacklog < 0 {
+		problems.Add("max_backlog", "write how many events may wait, or leave it out for no limit")
+	}
+	s.MaxBacklog, s.DeadAfter = keys.MaxBacklog, cmp.Or(keys.DeadAfter, s.DeadAfter)
+	s.Description, s.Schema = keys.Description, keys.Schema
+	l.failAll(at, problems)
+}
+
+// refuseSharedFiles keeps two sinks from rotating and repairing one file.
+func (l *loader) refuseSharedFiles(section place, sinks []*Sink) {
+	writers := map[string]string{}
+	for _, s := range sinks {
+		if settings, ok := s.Settings.(*file.Settings); ok && s.Sink != nil && settings.Path != file.Stdout {
+			target := s.Sink.Traits().Target
+			if other, taken := writers[target]; taken {
+				l.report(section.at(s.Name+".path"), "the sink "+other+" writes this file too; choose another, or route both to one sink")
+			}
+			writers[target] = s.Name
+		}
+	}
+}

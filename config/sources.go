@@ -1,0 +1,88 @@
+package config
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/handler"
+	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/source"
+)
+
+// SourceKeys are the keys that every source has.
+type SourceKeys struct {
+	// Type is the kind of source.
+	Type string `yaml:"type"`
+	// ExpectEvery raises an alert when the source is silent for longer. By default silence is fine.
+	ExpectEvery time.Duration `yaml:"expect_every"`
+}
+
+func (l *loader) sources(section place) []*Source {
+	var sources []*Source
+	servedBy := map[string]string{}
+	if section.kind == mapping && len(section.entries) == 0 {
+		l.fail(section, "name at least one source, or remove this key to take Slack's events")
+	}
+	for _, e := range l.named(section) {
+		at := section.entry(e)
+		if e.key == event.AlertSource {
+			l.fail(at, "this name belongs to the built-in source of alerts, which routes can read as it is; remove or rename this one")
+			continue
+		}
+		s := &Source{Name: e.key, Type: l.typeOf(at, typeNames(sourceTypes, slackSourceType))}
+		sources = append(sources, s)
+		var keys SourceKeys
+		switch s.Type {
+		case "":
+		case slackSourceType:
+			s.Slack = new(handler.Settings)
+			l.decode(at, &keys, s.Slack)
+			l.checkSlack(at, s.Slack)
+			l.claimPaths(at, s, servedBy)
+		default:
+			s.Settings = sourceTypes[s.Type]()
+			l.decode(at, &keys, s.Settings)
+			reader, problems := s.Settings.Build(source.Env{Name: s.Name, Log: l.Log.With(zap.String("source", s.Name))})
+			s.Reader = reader
+			l.failAll(at, problems)
+		}
+		s.ExpectEvery = keys.ExpectEvery
+	}
+	return sources
+}
+
+func (l *loader) checkSlack(section place, s *handler.Settings) {
+	// One variable holds both secrets during a rotation.
+	var secrets []secret.Text
+	for _, text := range s.SigningSecrets {
+		for _, one := range splitList(text.Reveal()) {
+			secrets = append(secrets, secret.Text(one))
+		}
+	}
+	s.SigningSecrets = secrets
+
+	if at := section.at("signing_secrets"); len(secrets) == 0 && at.node != nil && at.variable != "" {
+		const unset = "not set; copy the Signing Secret from your app's Basic Information page at https://api.slack.com/apps"
+		if l.Mode == Strict {
+			l.fail(at, "%s (or try slackgate demo, which needs none)", unset)
+		} else {
+			l.warn(at, "%s before you serve", unset)
+			l.failed[at.path] = true
+		}
+	}
+	l.failAll(section, s.Validate())
+	s.SigningSecrets = slices.DeleteFunc(secrets, func(t secret.Text) bool { return t.Reveal() == standInSecret })
+}
+
+// claimPaths keeps two apps from sharing a path, where only one could be verified.
+func (l *loader) claimPaths(section place, s *Source, servedBy map[string]string) {
+	for _, path := range s.Slack.Paths() {
+		if other, taken := servedBy[path]; taken {
+			l.report(section.at("path"), "the source "+other+" is at "+path+" too; give each app a path of its own")
+		}
+		servedBy[path] = s.Name
+	}
+}

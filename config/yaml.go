@@ -1,0 +1,257 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/slackgate/slackgate/internal/setting"
+)
+
+const (
+	maxFileSize setting.Size = 1 << 20
+	maxDepth                 = 64
+	// maxValues bounds what aliases of aliases can make of a small file.
+	maxValues = 200_000
+)
+
+// readText reads a file as editors save it: with or without a BOM, in UTF-8 or
+// UTF-16, with LF or CRLF.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	defer func() { _ = file.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	if len(raw) > int(maxFileSize) {
+		return "", fmt.Errorf("it is larger than %s", maxFileSize)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), raw)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
+		return "", errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	return lineEndings.Replace(string(text)), nil
+}
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// parseFile returns the file's top mapping, or nil if it cannot be made out.
+func (l *loader) parseFile() *node {
+	text, err := readText(l.File)
+	if err != nil {
+		l.failLine(0, "cannot read the config file: %v", err)
+		return nil
+	}
+	tokens := lexer.Tokenize(text)
+	if !l.screen(tokens) {
+		return nil
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		l.failSyntax(err, text)
+		return nil
+	}
+	root := &node{kind: mapping}
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		reader := treeReader{loader: l, anchors: map[string]anchor{}}
+		switch n := reader.read(doc.Body); {
+		case reader.values > maxValues:
+			l.failLine(0, "with its aliases written out, the file is too large; use fewer aliases of aliases")
+			return nil
+		case n.empty():
+		case n.kind != mapping:
+			l.failLine(n.line, "the file must be a mapping, with keys such as sources, sinks and routes")
+			return nil
+		case len(root.entries) > 0:
+			l.failLine(n.line, "a second YAML document starts here; remove the --- above it")
+			return nil
+		default:
+			root = n
+		}
+	}
+	return root
+}
+
+// screen refuses tags, which the parser would join to the following lines, and
+// deep nesting, for which its cost grows with the square.
+func (l *loader) screen(tokens token.Tokens) bool {
+	var brackets, dashes int
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		case token.SequenceEntryType, token.MappingKeyType:
+			dashes++
+		default:
+			dashes = 0
+		}
+		if t.Type == token.TagType && t.Value != string(token.StringTag) {
+			l.failLine(t.Position.Line, "YAML reads a value that starts with ! as a tag; put the value in quotes")
+		}
+		if brackets+dashes > maxDepth {
+			l.failLine(t.Position.Line, "values are nested more than %d deep", maxDepth)
+			break
+		}
+	}
+	return len(l.problems) == 0
+}
+
+var (
+	tabIndent       = regexp.MustCompile(`^ *\t`)
+	bareInBrackets  = regexp.MustCompile(`[\[{,]\s*([\w.-]+:\s+)?[^"'\s\[{]*\$\{`)
+	windowsEscape   = regexp.MustCompile(`"[^"]*\\`)
+	colonInBareText = regexp.MustCompile(`^\s*(- )?[\w.-]+:\s+[^"'\s{\[].*:(\s|$)`)
+)
+
+// failSyntax uses only the parser's bare message: its full one quotes the
+// nearby lines, which may hold secrets.
+func (l *loader) failSyntax(err error, text string) {
+	syntax, ok := errors.AsType[yaml.Error](err)
+	if !ok || syntax.GetToken() == nil {
+		l.failLine(0, "this is not valid YAML")
+		return
+	}
+	lines := strings.Split(text, "\n")
+	number := min(max(syntax.GetToken().Position.Line, 1), len(lines))
+	cure := "check the indentation, and put a value with special characters in single quotes"
+	switch line := lines[number-1]; {
+	case tabIndent.MatchString(line):
+		cure = "indent with spaces, not tabs"
+	case bareInBrackets.MatchString(line):
+		cure = "between [ ] or { }, put a value that holds ${…} in quotes"
+	case strings.Contains(syntax.GetMessage(), "escape") && windowsEscape.MatchString(line):
+		cure = "put a value with backslashes in single quotes"
+	case colonInBareText.MatchString(line):
+		cure = `put a value that holds ": " in single quotes`
+	}
+	l.failLine(number, "not valid YAML (%s); %s", syntax.GetMessage(), cure)
+}
+
+// treeReader turns the parser's tree into nodes.
+type treeReader struct {
+	*loader
+	anchors map[string]anchor
+	// values counts nodes as if aliases were written out.
+	values int
+}
+
+type anchor struct {
+	value  *node
+	values int
+}
+
+func (r *treeReader) read(from ast.Node) *node {
+	r.values++
+	n := &node{kind: scalar, line: from.GetToken().Position.Line}
+	switch from := from.(type) {
+	case *ast.NullNode:
+		n.kind = null
+		if from.Token.Type == token.ImplicitNullType {
+			n.kind = blank
+		}
+	case *ast.StringNode:
+		n.text = from.Value
+		n.quoted = from.Token.Type == token.SingleQuoteType || from.Token.Type == token.DoubleQuoteType
+	case *ast.LiteralNode:
+		n.text, n.quoted = from.Value.Value, true
+		n.literal = from.Start.Type == token.LiteralType
+		n.line++
+	case *ast.SequenceNode:
+		n.kind = list
+		for _, item := range from.Values {
+			n.items = append(n.items, r.read(item))
+		}
+	case *ast.MappingNode:
+		r.readMapping(n, from.Values)
+	case *ast.MappingValueNode:
+		r.readMapping(n, []*ast.MappingValueNode{from})
+	case *ast.MappingKeyNode:
+		return r.read(from.Value)
+	case *ast.AnchorNode:
+		before := r.values
+		n = r.read(from.Value)
+		r.anchors[from.Name.GetToken().Value] = anchor{n, r.values - before}
+	case *ast.AliasNode:
+		target, ok := r.anchors[from.Value.GetToken().Value]
+		if !ok {
+			r.failLine(n.line, "no anchor (&name) above has the name of this alias; if the * is part of a value, put the value in quotes")
+			n.kind = broken
+			return n
+		}
+		r.values += min(target.values, maxValues)
+		return target.value
+	case *ast.TagNode:
+		text := *r.read(from.Value)
+		text.quoted = true
+		return &text
+	default:
+		// Numbers and booleans stay as they were typed: 007 is not 7, nor 1.10 1.1.
+		n.text = from.GetToken().Value
+	}
+	r.values += len(n.text) / 32 // Long text weighs as much as many values.
+	return n
+}
+
+func (r *treeReader) readMapping(n *node, pairs []*ast.MappingValueNode) {
+	n.kind = mapping
+	lines := make(map[string]int, len(pairs))
+	var merged []*node
+	for _, pair := range pairs {
+		key, value := r.read(pair.Key), r.read(pair.Value)
+		switch first, twice := lines[key.text]; {
+		case pair.Key.IsMergeKey() && value.kind == list:
+			merged = append(merged, value.items...)
+		case pair.Key.IsMergeKey():
+			merged = append(merged, value)
+		case twice:
+			r.failLine(key.line, "%q is already set on line %d; keep one, or rename the other", key.text, first)
+		default:
+			lines[key.text] = key.line
+			n.entries = append(n.entries, entry{key.text, key.line, value})
+		}
+	}
+	for _, from := range merged {
+		if from.kind != mapping && from.kind != broken {
+			r.failLine(n.line, "<< takes the alias of a mapping, such as <<: *defaults")
+		}
+		if r.values > maxValues {
+			return
+		}
+		for _, e := range from.entries {
+			if _, set := lines[e.key]; !set {
+				lines[e.key] = e.line
+				n.entries = append(n.entries, e)
+			}
+		}
+	}
+}
