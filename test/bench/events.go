@@ -50,7 +50,7 @@ func appendEvent(b []byte, n, size, channels int) []byte {
 		b = append(b, `"},"type":"event_callback","event_id":"`...)
 		return append(appendEventID(b, n), `"}`...)
 	}
-	const markup = 740
+	const markup = 712
 	b = append(b, `","ts":"1700000000.`...)
 	number(1e8, n)
 	b = append(b, `","client_msg_id":"8f1c2b7e-4a5d-4c3b-9e2f-`...)
@@ -99,7 +99,8 @@ func (s *signer) sign(into *signature) {
 }
 
 func (s *signer) makeRequest(sig *signature) []byte {
-	r := append(s.request[:0], "POST /slack/events HTTP/1.1\r\nHost: bench\r\nUser-Agent: Slackbot 1.0\r\nContent-Type: application/json\r\n"...)
+	r := s.request[:0]
+	r = append(r, "POST /slack/events HTTP/1.1\r\nHost: bench\r\nUser-Agent: Slackbot 1.0\r\nContent-Type: application/json\r\n"...)
 	if s.load.reconnect {
 		r = append(r, "Connection: close\r\n"...)
 	}

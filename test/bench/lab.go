@@ -25,11 +25,11 @@ type lab struct {
 	cleanups []func()
 }
 
-type trialFailure struct{ error }
+type trialError struct{ error }
 
 func check(err error) {
 	if err != nil {
-		panic(trialFailure{err})
+		panic(trialError{err})
 	}
 }
 
@@ -49,7 +49,7 @@ func runTrial(ctx context.Context, o options, t trial) (figures []figure, err er
 		}
 		switch cause := recover().(type) {
 		case nil:
-		case trialFailure:
+		case trialError:
 			err = cause.error
 			for _, s := range l.servers {
 				err = fmt.Errorf("%w\n%s", err, s.lastWords())

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -122,6 +123,7 @@ type connection struct {
 	ctx     context.Context
 	addr    string
 	conn    net.Conn
+	raw     syscall.RawConn
 	reader  *bufio.Reader
 	unwatch func() bool
 }
@@ -137,8 +139,23 @@ func (c *connection) post(request []byte) error {
 		}
 		c.conn, c.unwatch = conn, context.AfterFunc(c.ctx, func() { conn.Close() })
 		c.reader.Reset(conn)
+		if c.raw, err = conn.(*net.TCPConn).SyscallConn(); err != nil {
+			return err
+		}
 	}
-	if _, err := c.conn.Write(request); err != nil {
+	// Waiting for the answer before reading saves the read that would find nothing.
+	// The write comes inside the wait, or a quick answer would be missed.
+	var written bool
+	var writeErr error
+	waitErr := c.raw.Read(func(uintptr) (done bool) {
+		if written {
+			return true
+		}
+		_, writeErr = c.conn.Write(request)
+		written = true
+		return writeErr != nil
+	})
+	if err := cmp.Or(writeErr, waitErr); err != nil {
 		return err
 	}
 	return skipMessage(c.reader, "HTTP/1.1 200")

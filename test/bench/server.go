@@ -40,7 +40,8 @@ func bento(name, output string) program {
 		}
 		config := string(must(os.ReadFile(peer(name))))
 		if output != "" {
-			config = config[:strings.Index(config, "\noutput:")] + "\noutput: " + output
+			config, _, _ = strings.Cut(config, "\noutput:")
+			config += "\noutput: " + output
 		}
 		return []string{must(filepath.Abs(binary)), "-c", l.write(name, config)}
 	}

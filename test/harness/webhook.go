@@ -2,6 +2,7 @@ package harness
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -131,9 +132,7 @@ func (w *Webhook) ServeHTTP(response http.ResponseWriter, request *http.Request)
 		w.accepted = append(w.accepted, delivery)
 		w.mu.Unlock()
 	}
-	for name, values := range answer.Header {
-		response.Header()[name] = values
-	}
+	maps.Copy(response.Header(), answer.Header)
 	response.WriteHeader(status)
 	_, _ = io.WriteString(response, answer.Body)
 }
