@@ -105,6 +105,7 @@ func (ep *endpoint) take(w http.ResponseWriter, r *http.Request, arrived time.Ti
 		return outcome{result: Control}
 	}
 	if err := ep.secrets.Check(r.Header, body.bytes); err != nil {
+		w.Header().Set(ReceivedHeader, Checksum(body.bytes))
 		return refusal(err)
 	}
 	request, err := event.Incoming{

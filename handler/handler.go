@@ -21,6 +21,14 @@ import (
 // latest. It leaves half a second of Slack's three for the network.
 const AckDeadline = 2500 * time.Millisecond
 
+// The probes and their answers.
+const (
+	HealthPath   = "/healthz"
+	ReadyPath    = "/readyz"
+	ReadyText    = "ok\n"
+	NotReadyText = "not ready\n"
+)
+
 // Journal stores events.
 type Journal interface {
 	// Append returns once e is on disk, or with an error by the deadline.
@@ -74,15 +82,15 @@ func New(opts Options) *Handler {
 		}
 	}
 	probe := []string{http.MethodGet, http.MethodHead}
-	h.all.Match(probe, healthPath, func(c echo.Context) error {
-		return c.String(http.StatusOK, "ok\n")
+	h.all.Match(probe, HealthPath, func(c echo.Context) error {
+		return c.String(http.StatusOK, ReadyText)
 	})
-	h.all.Match(probe, readyPath, func(c echo.Context) error {
+	h.all.Match(probe, ReadyPath, func(c echo.Context) error {
 		if opts.Ready != nil && opts.Ready() != nil {
 			// The cause is for the log and the admin port, not for the public.
-			return c.String(http.StatusServiceUnavailable, "not ready\n")
+			return c.String(http.StatusServiceUnavailable, NotReadyText)
 		}
-		return c.String(http.StatusOK, "ok\n")
+		return c.String(http.StatusOK, ReadyText)
 	})
 	return h
 }

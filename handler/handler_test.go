@@ -196,7 +196,7 @@ func TestFailingJournal(t *testing.T) {
 	if w := serve(g, post(DefaultPath, "new-key", message("Ev1"), 0)); w.Code != 503 || w.Header().Get("X-Slack-No-Retry") != "" {
 		t.Errorf("got %d %v", w.Code, w.Header())
 	}
-	for path, want := range map[string]int{readyPath: 503, healthPath: 200} {
+	for path, want := range map[string]int{ReadyPath: 503, HealthPath: 200} {
 		if w := serve(g, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)); w.Code != want {
 			t.Errorf("%s: %d", path, w.Code)
 		}
@@ -205,7 +205,7 @@ func TestFailingJournal(t *testing.T) {
 
 func TestNothingElseIsServed(t *testing.T) {
 	g := newGateway()
-	for path, want := range map[string][2]int{healthPath: {200, 404}, readyPath: {200, 404}, "/metrics": {404, 404}, DefaultPath: {405, 405}} {
+	for path, want := range map[string][2]int{HealthPath: {200, 404}, ReadyPath: {200, 404}, "/metrics": {404, 404}, DefaultPath: {405, 405}} {
 		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)
 		if got := [2]int{serve(g, r).Code, serve(g.SlackOnly(), r).Code}; got != want {
 			t.Errorf("GET %s: %v, want %v", path, got, want)

@@ -1,6 +1,8 @@
 package handler
 
 import (
+	"fmt"
+	"hash/crc32"
 	"net/http"
 	"time"
 
@@ -71,9 +73,17 @@ func (r Result) String() string { return results[r].name }
 // Status is the HTTP status that goes with the result.
 func (r Result) Status() int { return results[r].status }
 
-// RefusalHeader carries the Result of a request that did not get a 200. It lets
-// a client tell slackgate's refusals from a proxy's, and from each other.
-const RefusalHeader = "X-Slackgate-Refusal"
+// These headers of a refusal let a client find out what is wrong on the way.
+const (
+	// RefusalHeader carries the Result, which tells our refusals from a proxy's.
+	RefusalHeader = "X-Slackgate-Refusal"
+	// ReceivedHeader carries the Checksum of a body whose signature did not
+	// match, which tells an altered body from a wrong secret.
+	ReceivedHeader = "X-Slackgate-Received"
+)
+
+// Checksum is the value of ReceivedHeader for a body.
+func Checksum(body []byte) string { return fmt.Sprintf("crc32=%08x", crc32.ChecksumIEEE(body)) }
 
 // Observer hears of requests as they end. It is called from many goroutines
 // and must not block.

@@ -15,11 +15,6 @@ import (
 // DefaultPath is where a source listens unless its settings say otherwise.
 const DefaultPath = "/slack/events"
 
-const (
-	healthPath = "/healthz"
-	readyPath  = "/readyz"
-)
-
 var plainPath = regexp.MustCompile(`^/[\w.~/-]*$`)
 
 // Settings describe one Slack app.
@@ -58,7 +53,7 @@ func (s *Settings) Validate() setting.Problems {
 		switch clean := path.Clean(p); {
 		case !plainPath.MatchString(p) || strings.TrimSuffix(p, "/") != strings.TrimSuffix(clean, "/"):
 			problems.Add(key, "write a path such as %s: no host, and only letters, digits and - _ . ~ between its slashes", DefaultPath)
-		case clean == healthPath || clean == readyPath:
+		case clean == HealthPath || clean == ReadyPath:
 			problems.Add(key, "%s is a probe; choose a path such as %s", clean, DefaultPath)
 		}
 	}

@@ -1,0 +1,125 @@
+package poster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/slackgate/slackgate/handler"
+)
+
+const (
+	// MaxSkew is how far a signature's time may be from the receiver's clock.
+	MaxSkew = 5 * time.Minute
+	// FixClock is the fix for clocks that differ.
+	FixClock = "turn on time synchronisation (NTP) on whichever machine is wrong"
+)
+
+// Trouble is why a request got no ack, and what to do about it.
+type Trouble struct{ Cause, Fix string }
+
+func (t *Trouble) Error() string { return t.Cause + "; " + t.Fix }
+
+// Altered is the trouble with a proxy that rewrites bodies.
+func Altered() *Trouble {
+	return &Trouble{"the body was altered on the way", "have the proxy pass it on byte for byte, because the signature covers it"}
+}
+
+func networkTrouble(err error) *Trouble {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return &Trouble{"the TLS certificate is for another host", "get a certificate for this name, or use a name that is in it"}
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return &Trouble{"the TLS certificate has expired or is not valid yet", "renew it, or set this machine's clock"}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &Trouble{"the TLS certificate is not trusted", "serve one from a public authority, with its whole chain (fullchain.pem)"}
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return &Trouble{"this port does not speak TLS", "put a proxy with a certificate in front of slackgate, and use its address"}
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return &Trouble{"the host's name does not resolve", "check its spelling and its DNS record"}
+	}
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return &Trouble{"the connection was refused", "start the server (slackgate serve) and any proxy before it, or check the port"}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &Trouble{"no answer within " + timeout.String(), "check the address, and any firewall on the way"}
+	}
+	return &Trouble{"the request failed: " + err.Error(), "check the address, and the log of the proxy"}
+}
+
+// Trouble explains an answer that is not OK.
+func (r Response) Trouble() *Trouble {
+	if r.altered {
+		return Altered()
+	}
+	cause, fix := r.explainRefusal()
+	if cause == "" {
+		cause, fix = r.explainStatus()
+	}
+	return &Trouble{fmt.Sprintf("HTTP %d: %s", r.Status, cause), fix}
+}
+
+// explainRefusal covers the answers in which slackgate names the cause.
+func (r Response) explainRefusal() (cause, fix string) {
+	switch {
+	case r.Refused(handler.BadSignature):
+		return "the server has another signing secret",
+			"give the server and this command the same SLACK_SIGNING_SECRET, from the app's Basic Information page"
+	case r.Refused(handler.Stale):
+		return "the secret is right, but the server's clock " + r.clockGap(), FixClock
+	case r.Refused(handler.Unsigned):
+		return "the signature's headers did not arrive", "have the proxy pass on X-Slack-Signature and X-Slack-Request-Timestamp"
+	case r.Refused(handler.Malformed):
+		return "the signature is right, but the body cannot be parsed", "check the body, and that no proxy changes Content-Type"
+	case r.Refused(handler.Unanswered):
+		return "the request was stored, but the app gave no reply in time", "check the app; slackgate dead list has the cause"
+	case r.Refused(handler.Unavailable):
+		return "the server cannot store events", "check its log and its disk"
+	case r.Refused(handler.Incomplete), r.Refused(handler.Busy):
+		return "the body did not get through in time", "check the network and the load on the server"
+	}
+	return "", ""
+}
+
+func (r Response) clockGap() string {
+	if r.Skew.Abs() < MaxSkew-time.Minute {
+		// The Date is a proxy's, and says nothing of the clock behind it.
+		return "is over 300 s off from this machine's"
+	}
+	return fmt.Sprintf("is %.0f s off from this machine's", r.Skew.Abs().Seconds())
+}
+
+func (r Response) explainStatus() (cause, fix string) {
+	switch status := r.Status; {
+	case status/100 == 3:
+		return "a redirect to " + r.Header.Get("Location"), "use the final address as the Request URL, or exempt Slack's path from the redirect"
+	case r.Header.Get("WWW-Authenticate") != "":
+		return "a proxy asks for a login, which Slack does not have", "exempt Slack's path from it: the signature guards that path"
+	case status == http.StatusUnauthorized && r.Skew.Abs() > MaxSkew:
+		return "the server's clock " + r.clockGap(), FixClock
+	case status == http.StatusUnauthorized:
+		return "the app or a proxy refused the request", "check that the app has the same signing secret, and that no proxy asks for a login"
+	case status == http.StatusForbidden:
+		return "a proxy or firewall blocks the request", "let anyone POST to Slack's path: Slack has no fixed addresses"
+	case status == http.StatusNotFound:
+		return "nothing handles this path", "use the source's path (" + handler.DefaultPath + " by default), and have the proxy pass it on unchanged"
+	case status == http.StatusMethodNotAllowed:
+		return "the request did not arrive as a POST, or not at slackgate", "have the proxy pass POSTs on to slackgate's public port"
+	case status == http.StatusRequestEntityTooLarge:
+		return "the body is too large", "let the proxy take bodies of 4 MiB (client_max_body_size 4m in nginx)"
+	case status == http.StatusTooManyRequests:
+		return "a proxy limits the rate", "exempt Slack's path from the limit"
+	case status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
+		return "the proxy cannot reach the server", "start slackgate serve, and point the proxy at its public port (3000 by default)"
+	}
+	return http.StatusText(r.Status), "check the logs of the proxy and the server"
+}
