@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/internal/setting"
 )
 
@@ -29,7 +30,7 @@ const (
 	MaxTotalSize = 16 << 20
 
 	maxCallDepth = 1000
-	maxNesting   = 200
+	maxNesting   = event.MaxDepth
 	maxMemory    = 256 << 20
 )
 

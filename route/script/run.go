@@ -1,6 +1,7 @@
 package script
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"runtime/metrics"
@@ -22,14 +23,10 @@ type engine struct {
 // script left behind, after every time limit has passed.
 func init() { regexp2.DefaultMatchTimeout = MaxTimeout + 5*time.Second }
 
-// prelude is all that a script gets beyond the language. The console is silent
-// because logs never hold an event's text.
-var prelude = goja.MustCompile("prelude", `
-	var module = {exports: {}}, exports = module.exports;
-	var console = {log() {}, info() {}, warn() {}, error() {}, debug() {}};
-	function require(name) { throw new Error("a script cannot import " + name + "; put all of its code in one file"); }
-	Object.defineProperty(BigInt.prototype, "toJSON", {value() { return JSON.rawJSON(String(this)); }});
-`, true)
+//go:embed prelude.js
+var preludeSource string
+
+var prelude = goja.MustCompile("prelude", preludeSource, true)
 
 var findProcess = goja.MustCompile("prelude", `
 	typeof process === "function" ? process : module.exports.process ?? module.exports.default
