@@ -49,9 +49,12 @@ func (s *Source) Run(ctx context.Context, store source.Store) {
 	}
 }
 
-// Check implements source.Source.
+// Check implements source.Source. It looks for files that would be held, as far
+// as it gets in a few seconds.
 func (s *Source) Check(ctx context.Context) error {
-	_, err := s.settings.Tables(ctx)
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_, err := s.settings.tablesUntilDone(ctx)
 	return err
 }
 

@@ -23,6 +23,12 @@ type Column struct {
 // Tables makes the first pass over each file that is in the folder now. The
 // error tells of those that would be held; the others are returned all the same.
 func (s *Settings) Tables(ctx context.Context) ([]Table, error) {
+	tables, err := s.tablesUntilDone(ctx)
+	return tables, errors.Join(err, ctx.Err())
+}
+
+// tablesUntilDone returns what it has found when ctx ends.
+func (s *Settings) tablesUntilDone(ctx context.Context) ([]Table, error) {
 	files, err := s.list()
 	if err != nil {
 		return nil, err
@@ -32,7 +38,7 @@ func (s *Settings) Tables(ctx context.Context) ([]Table, error) {
 	for _, file := range files {
 		switch columns, err := s.columnsOf(ctx, file.name); {
 		case ctx.Err() != nil:
-			return tables, ctx.Err()
+			return tables, errors.Join(errs...)
 		case err == nil:
 			tables = append(tables, Table{File: file.name, Columns: columns})
 		case !errors.Is(err, table.ErrEmpty):
