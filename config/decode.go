@@ -4,7 +4,6 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -173,7 +172,7 @@ func (l *loader) decodeScalar(at place, into reflect.Value) {
 			l.fail(at, "write a whole number, such as 10")
 		}
 	case *time.Duration:
-		if *target, ok = parseDuration(text); !ok {
+		if *target, ok = setting.ParseDuration(text); !ok {
 			l.fail(at, "write a length of time with its unit, such as 30s, 15m, 48h or 7d")
 		}
 	case *setting.InputPath:
@@ -227,17 +226,4 @@ func isJSON(path string) bool {
 var booleans = map[string]bool{
 	"true": true, "yes": true, "on": true, "1": true,
 	"false": false, "no": false, "off": false, "0": false,
-}
-
-var days = regexp.MustCompile(`^(\d{1,4})d`)
-
-// parseDuration is time.ParseDuration with days, and with spaces allowed.
-func parseDuration(text string) (time.Duration, bool) {
-	text = strings.ReplaceAll(text, " ", "")
-	if match := days.FindStringSubmatch(text); match != nil {
-		n, _ := strconv.Atoi(match[1])
-		text = strconv.Itoa(24*n) + "h" + text[len(match[0]):]
-	}
-	d, err := time.ParseDuration(text)
-	return d, err == nil && d >= 0
 }

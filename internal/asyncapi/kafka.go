@@ -8,7 +8,6 @@ import (
 
 	"github.com/invopop/jsonschema"
 
-	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/internal/kafkaconn"
 )
 
@@ -146,7 +145,6 @@ func recordHeaders() *jsonschema.Schema {
 		required(kafkaconn.HeaderType, text("Slack's type of the event, or "+kafkaconn.UntypedEvent+" if it has none.")),
 		required(kafkaconn.HeaderTime, &jsonschema.Schema{Type: "string", Format: "date-time", Description: "When the event arrived."}),
 		required(kafkaconn.HeaderContentType, oneOfTexts("", kafkaconn.ContentType)),
-		optional(kafkaconn.HeaderSlackRequest, oneOfTexts("Present if the value is a request that Slack signed.",
-			event.SlackEvent.String(), event.SlackCommand.String(), event.SlackInteraction.String())),
+		optional(kafkaconn.HeaderSlackRequest, oneOfTexts("Present if the value is a request that Slack signed.", "event", "command", "interaction")),
 	)
 }

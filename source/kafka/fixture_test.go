@@ -58,9 +58,8 @@ type memoryStore struct {
 	dead      []journal.DeadLetter
 	bookmarks map[string][]byte
 	batches   []int
-	// refusal fails every batch that has events.
-	refusal error
-	crowded bool
+	// As in the journal, crowded blocks AwaitRoom, and full a batch of events.
+	crowded, full bool
 }
 
 func (m *memoryStore) with(use func()) {
@@ -70,20 +69,26 @@ func (m *memoryStore) with(use func()) {
 }
 
 func (m *memoryStore) AwaitRoom(ctx context.Context, _ string) error {
-	for crowded := true; crowded && ctx.Err() == nil; {
-		if m.with(func() { crowded = m.crowded }); crowded {
+	return m.waitWhile(ctx, &m.crowded)
+}
+
+func (m *memoryStore) waitWhile(ctx context.Context, condition *bool) error {
+	for set := true; set && ctx.Err() == nil; {
+		if m.with(func() { set = *condition }); set {
 			pause(ctx, 10*time.Millisecond)
 		}
 	}
 	return ctx.Err()
 }
 
-func (m *memoryStore) AppendBatch(_ context.Context, batch journal.Batch) error {
+func (m *memoryStore) AppendBatch(ctx context.Context, batch journal.Batch) error {
+	if len(batch.Events) > 0 {
+		if err := m.waitWhile(ctx, &m.full); err != nil {
+			return err
+		}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.refusal != nil && len(batch.Events) > 0 {
-		return m.refusal
-	}
 	size := 0
 	for _, e := range batch.Events {
 		size += len(e.JSON)

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/slackgate/slackgate/internal/kafkaconn"
-	"github.com/slackgate/slackgate/journal"
 	"github.com/slackgate/slackgate/source"
 )
 
@@ -79,16 +78,29 @@ func TestBatchThatDecompressesTooFarBecomesADeadLetter(t *testing.T) {
 }
 
 func TestNothingIsCommittedUntilItIsStored(t *testing.T) {
-	c, store := newCluster(t, 1), &memoryStore{refusal: journal.ErrFull}
+	c, store := newCluster(t, 1), &memoryStore{full: true}
 	c.produceTo(0, "1", "2")
 	src := c.source(fromEarliest)
 	run(t, src, store)
 	awaitDown(t, src, "nearly full")
 	c.awaitCommit(0, 0)
 
-	store.with(func() { store.refusal = nil })
+	store.with(func() { store.full = false })
 	store.expect(t, "1", "2")
 	awaitUp(t, src)
+}
+
+func TestFullDiskHoldsUpNoRebalanceOrStop(t *testing.T) {
+	c, other := newCluster(t, 2), &memoryStore{}
+	c.produceTo(0, "1")
+	c.produceTo(1, "1")
+	src := c.source(fromEarliest)
+	stop := run(t, src, &memoryStore{full: true})
+	awaitDown(t, src, "nearly full")
+	run(t, c.source(fromEarliest), other)
+	other.expect(t, "1")
+	stop()
+	other.expect(t, "1", "1")
 }
 
 func TestMissingTopicIsAwaitedAndReadWhole(t *testing.T) {
@@ -177,6 +189,7 @@ func TestStartAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]start{
 		"Latest":                    {},
 		" EARLIEST ":                {earliest: true},
+		"7d":                        {age: 7 * 24 * time.Hour},
 		"36h":                       {age: 36 * time.Hour},
 		"2026-01-31T09:00:00Z":      {at: morning},
 		"2026-01-31 10:00:00+01:00": {at: morning},

@@ -22,6 +22,8 @@ const (
 	quietTime = 3 * retryPause
 )
 
+var errNoRoom = errors.New("the data folder's disk is nearly full, or too slow; free some space")
+
 // read moves records into the store until ctx ends. It waits only between
 // polls, when the client is free to answer a rebalance.
 func (se *session) read(ctx context.Context) {
@@ -136,13 +138,23 @@ func (se *session) flush(ctx context.Context, pending *pendingBatch) error {
 	for partition, at := range pending.positions {
 		pending.Bookmarks[se.bookmarkName(partition)] = at.bookmark()
 	}
-	// A batch that is under way at shutdown is finished, so that it can be committed.
-	if err := se.store.AppendBatch(context.WithoutCancel(ctx), pending.Batch); err != nil {
-		return fmt.Errorf("cannot store records: %w", err)
+	if err := se.save(ctx, pending.Batch); err != nil {
+		return err
 	}
 	se.owned.advance(pending.positions)
 	se.tombstones.Add(pending.tombstones)
 	return nil
+}
+
+// save waits only briefly for a full disk, since the group cannot rebalance meanwhile.
+func (se *session) save(ctx context.Context, batch journal.Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, retryPause)
+	defer cancel()
+	err := se.store.AppendBatch(ctx, batch)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errNoRoom
+	}
+	return err
 }
 
 // seekToStored makes the client go on from what the journal has.

@@ -232,7 +232,11 @@ func (se *session) claim(ctx context.Context, assigned map[string]map[int32]kgo.
 	if err := se.owned.commit(ctx, se.member); err != nil {
 		return nil, err
 	}
-	return assigned, se.store.AppendBatch(ctx, batch)
+	// These bookmarks matter only if the group's offsets vanish before a record is read.
+	if err := se.save(ctx, batch); err != nil && !errors.Is(err, errNoRoom) {
+		return nil, err
+	}
+	return assigned, nil
 }
 
 // isRebalance reports whether the group refused a request because its members are changing.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/slackgate/slackgate/internal/setting"
 )
 
 const (
@@ -29,7 +31,7 @@ func parseStart(text string) (start, error) {
 	case startEarliest:
 		return start{earliest: true}, nil
 	}
-	if age, err := time.ParseDuration(text); err == nil && age > 0 {
+	if age, ok := setting.ParseDuration(text); ok && age > 0 {
 		return start{age: age}, nil
 	}
 	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
