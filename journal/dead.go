@@ -227,12 +227,15 @@ func (j *Journal) DeadLettersOf(sink string, seq uint64) (letters []*DeadLetter,
 
 // DropDead deletes dead letters for good. Those already gone are passed over.
 func (j *Journal) DropDead(letters ...*DeadLetter) error {
-	var change deadChange
-	for _, letter := range letters {
-		change.remove = append(change.remove, letter.ID)
-	}
 	return j.use(func() {
+		var change deadChange
 		batch := j.db.NewIndexedBatch()
+		for _, letter := range letters {
+			change.remove = append(change.remove, letter.ID)
+			if letter.Sink != "" {
+				j.must(batch.Set(discardedKey(letter.Seq, letter.Sink), nil, nil))
+			}
+		}
 		j.changeDead(batch, change, func() { j.commit(batch, pebble.Sync) })
 	})
 }

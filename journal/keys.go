@@ -19,6 +19,7 @@ const (
 	spaceHeads     = 't' // source → the end of its stream
 	spaceFormat    = 'v' // → format version
 	spaceDeadIndex = 'x' // sink, source, seq, output → letter id
+	spaceDiscarded = 'y' // seq, sink → nothing
 )
 
 func key(space byte, names ...string) []byte {

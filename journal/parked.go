@@ -52,25 +52,41 @@ func decodeParked(value []byte) *Parked {
 	return p
 }
 
-// Park puts a parcel into a lane, unless it is there already, as it may be when
-// events are read again after a crash.
+// Park puts a parcel into a lane, or saves what has changed about it. Parking
+// twice, as happens when events are read again after a crash, makes one parcel.
 func (l *Ledger) Park(lane Lane, p *Parked) {
-	if _, there := l.journal.get(l.writes(), parkedKey(l.sink, lane, &p.Parcel)); !there {
+	k := parkedKey(l.sink, lane, &p.Parcel)
+	if _, there := l.journal.get(l.writes(), k); !there {
 		l.tally(p, 1)
-		l.Repark(lane, p)
+	}
+	value := make(encoder, 0, p.Size()+256).parcel(&p.Parcel).uint(uint64(p.FailingFor)).string(p.Cause)
+	l.journal.must(l.writes().Set(k, value, nil))
+}
+
+// Unpark removes a parcel from a lane, if it is there.
+func (l *Ledger) Unpark(lane Lane, p *Parked) {
+	k := parkedKey(l.sink, lane, &p.Parcel)
+	if _, there := l.journal.get(l.writes(), k); there {
+		l.tally(p, -1)
+		l.journal.must(l.writes().Delete(k, nil))
 	}
 }
 
-// Repark saves what has changed about a parcel that is parked.
-func (l *Ledger) Repark(lane Lane, p *Parked) {
-	value := make(encoder, 0, p.Size()+256).parcel(&p.Parcel).uint(uint64(p.FailingFor)).string(p.Cause)
-	l.journal.must(l.writes().Set(parkedKey(l.sink, lane, &p.Parcel), value, nil))
+// Discard is Unpark for a parcel that will never be delivered.
+func (l *Ledger) Discard(lane Lane, p *Parked) {
+	l.Unpark(lane, p)
+	l.journal.must(l.writes().Set(discardedKey(p.Seq, l.sink), nil, nil))
 }
 
-// Unpark removes a parcel that is parked.
-func (l *Ledger) Unpark(lane Lane, p *Parked) {
-	l.tally(p, -1)
-	l.journal.must(l.writes().Delete(parkedKey(l.sink, lane, &p.Parcel), nil))
+func discardedKey(seq uint64, sink string) []byte {
+	return append(numbered(key(spaceDiscarded), seq), sink...)
+}
+
+// Discarded reports whether a sink's parcel or dead letter of a stored event was
+// thrown away. Without this trace, the event would seem to have been delivered.
+func (j *Journal) Discarded(sink string, seq uint64) (discarded bool, err error) {
+	err = j.use(func() { _, discarded = j.get(j.db, discardedKey(seq, sink)) })
+	return discarded, err
 }
 
 func (l *Ledger) tally(p *Parked, sign int) {

@@ -90,6 +90,7 @@ func (j *Journal) expireIDs(ctx context.Context, cutoff time.Time) {
 			oldestStored = min(oldestStored, last-uint64(header.count)+1)
 		}
 	}
+	j.must(j.db.DeleteRange(key(spaceDiscarded), discardedKey(oldestStored, ""), pebble.NoSync))
 	// A removed sink can keep one event for months, and with it all later ids.
 	longAgo := cutoff.Add(-7 * 24 * time.Hour).Unix()
 	for from := []byte{spaceIDs}; from != nil && sleep(ctx, time.Millisecond) == nil; {

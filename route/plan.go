@@ -60,7 +60,12 @@ func (p *Plan) Reshapes() bool {
 
 // Run appends what the sink gets of e. Each route runs once, and an event that
 // arrives by several ways is appended once. A failed route stops no other.
-func (p *Plan) Run(e *event.Event, into []Output) []Output {
+func (p *Plan) Run(e *event.Event, into []Output) []Output { return p.run(e, into, true) }
+
+// Foresee is Run for an event that is only being looked at, so it counts nothing.
+func (p *Plan) Foresee(e *event.Event, into []Output) []Output { return p.run(e, into, false) }
+
+func (p *Plan) run(e *event.Event, into []Output, counted bool) []Output {
 	start := len(into)
 	if slices.Contains(p.direct, e.Source) {
 		into = append(into, Output{Event: e})
@@ -70,6 +75,7 @@ func (p *Plan) Run(e *event.Event, into []Output) []Output {
 	}
 	r := newRun(e)
 	defer r.release()
+	r.counted = counted
 	for i, st := range p.steps {
 		into = r.take(st, into)
 		if !st.delivers {
@@ -87,11 +93,12 @@ func (p *Plan) Run(e *event.Event, into []Output) []Output {
 
 // run is the state of one event's way through a plan.
 type run struct {
-	event  *event.Event
-	scope  *template.Scope
-	inputs []*event.Event // of the latest step
-	made   []*event.Event // the results of all steps so far
-	bounds []int          // those of step i are made[bounds[i]:bounds[i+1]]
+	counted bool
+	event   *event.Event
+	scope   *template.Scope
+	inputs  []*event.Event // of the latest step
+	made    []*event.Event // the results of all steps so far
+	bounds  []int          // those of step i are made[bounds[i]:bounds[i+1]]
 }
 
 var runs = sync.Pool{New: func() any { return new(run) }}
@@ -137,7 +144,7 @@ func (r *run) take(st *step, into []Output) []Output {
 	for _, e := range r.inputs {
 		before := len(r.made)
 		made, matched, err := st.apply(r.scope, e, r.made)
-		if r.made = made; matched {
+		if r.made = made; matched && r.counted {
 			st.matched.Add(1)
 		}
 		if failure == nil {
@@ -156,8 +163,10 @@ func (r *run) take(st *step, into []Output) []Output {
 	if failure == nil {
 		return into
 	}
-	st.failed.Add(1)
-	st.lastFailure.Store(new(time.Now()))
+	if r.counted {
+		st.failed.Add(1)
+		st.lastFailure.Store(new(time.Now()))
+	}
 	return append(into, Output{Route: st.name, Err: failure})
 }
 

@@ -1,0 +1,88 @@
+package forward
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/route"
+)
+
+// DefaultDeadAfter is how long one message may keep failing while its sink is up.
+const DefaultDeadAfter = 15 * time.Minute
+
+// Destination is a sink together with the routes that lead to it.
+type Destination struct {
+	Name, Type string
+	Sink       sink.Sink
+	Plan       *route.Plan
+	// Mask hides short-lived credentials from the routes and the sink.
+	Mask bool
+	// MaxBacklog is how many events may wait before the oldest are dropped.
+	// With 0, none ever is.
+	MaxBacklog int
+	DeadAfter  time.Duration
+}
+
+// Prepared is a message that is ready to send, or the reason why there is none.
+type Prepared struct {
+	// Message has no Event if a route failed, and nothing else if rendering did.
+	Message sink.Message
+	Route   string
+	// Cause is the kind of Err and is fit for a log. Err may quote the event.
+	Cause string
+	Err   error
+}
+
+// Prepare appends what the sink gets of an event to into. It sends nothing.
+func (d *Destination) Prepare(e *event.Event, into []Prepared) []Prepared {
+	return d.preparer().prepare(e, into)
+}
+
+// foresee is Prepare for an event that is only being looked at.
+func (d *Destination) foresee(e *event.Event) []Prepared {
+	p := d.preparer()
+	p.route = d.Plan.Foresee
+	return p.prepare(e, nil)
+}
+
+// preparer is Prepare for one goroutine, with memory to reuse.
+type preparer struct {
+	*Destination
+	route       func(*event.Event, []route.Output) []route.Output
+	ignoresBots bool
+	outputs     []route.Output
+}
+
+func (d *Destination) preparer() *preparer {
+	return &preparer{Destination: d, route: d.Plan.Run, ignoresBots: d.Sink.Traits().IgnoresBots}
+}
+
+func (p *preparer) prepare(e *event.Event, into []Prepared) []Prepared {
+	// The guard looks at the original, which a route might disguise.
+	if p.ignoresBots && event.MetaOf(e).Bot {
+		return into
+	}
+	if p.Mask {
+		e = event.Masked(e)
+	}
+	p.outputs = p.route(e, p.outputs[:0])
+	for _, output := range p.outputs {
+		into = append(into, p.render(output))
+	}
+	return into
+}
+
+func (p *preparer) render(output route.Output) Prepared {
+	if output.Err != nil {
+		return Prepared{Route: output.Route, Cause: "route " + output.Route + " failed", Err: output.Err}
+	}
+	message, err := p.Sink.Render(output.Event)
+	if err != nil {
+		return Prepared{Message: sink.Message{Event: output.Event}, Route: output.Route, Cause: "the message cannot be rendered", Err: err}
+	}
+	// An event without a key has no order to keep, so it waits for no other.
+	message.Event, message.Lane = output.Event, cmp.Or(message.Lane, output.Event.Key, output.Event.ID)
+	return Prepared{Message: message, Route: output.Route}
+}
