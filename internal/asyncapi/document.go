@@ -3,7 +3,6 @@ package asyncapi
 import (
 	"encoding/json"
 
-	"github.com/goccy/go-yaml"
 	"github.com/invopop/jsonschema"
 )
 
@@ -23,15 +22,6 @@ type Document struct {
 	Channels           map[string]channel   `json:"channels,omitempty"`
 	Operations         map[string]operation `json:"operations,omitempty"`
 	Components         components           `json:"components"`
-}
-
-// YAML returns the document with its keys in the order of the JSON.
-func (d *Document) YAML() ([]byte, error) {
-	text, err := json.Marshal(d)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.JSONToYAML(text)
 }
 
 type info struct {
