@@ -3,14 +3,12 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/createtopics"
 	"github.com/segmentio/kafka-go/protocol/metadata"
 	"github.com/segmentio/kafka-go/protocol/produce"
 	"github.com/segmentio/kafka-go/protocol/rawproduce"
@@ -50,6 +48,7 @@ type cluster struct {
 	transport *kafkago.Transport
 	doubted   atomic.Bool
 	refreshed time.Time
+	created   time.Time // when a topic was last created
 }
 
 // topic is where a topic's records go, or why they cannot.
@@ -105,25 +104,6 @@ func (c *cluster) locate(ctx context.Context, names []string) (map[string]*topic
 	return c.createAndDescribe(ctx, missing, names)
 }
 
-func (c *cluster) createAndDescribe(ctx context.Context, missing, names []string) (map[string]*topic, error) {
-	results := c.createTopics(ctx, missing, false)
-	for name, err := range results {
-		if err == nil {
-			c.log.Info("created a Kafka topic", zap.String("topic", name))
-		} else if errors.Is(err, kafkago.TopicAlreadyExists) {
-			delete(results, name)
-			c.forget()
-		}
-	}
-	topics, err := c.describe(ctx, names)
-	for name, t := range topics {
-		if t.err != nil && results[name] != nil {
-			t.err = fmt.Errorf("%w: %w", errNotCreated, results[name])
-		}
-	}
-	return topics, err
-}
-
 // describe answers from kafka-go's cache once it is connected.
 func (c *cluster) describe(ctx context.Context, names []string) (map[string]*topic, error) {
 	response, err := roundTrip[*metadata.Response](ctx, c, &metadata.Request{TopicNames: names}, connectTimeout+time.Second)
@@ -147,77 +127,10 @@ func (c *cluster) describe(ctx context.Context, names []string) (map[string]*top
 	return topics, nil
 }
 
-// createTopics returns each topic's error, or nil. A dry run only asks whether it would work.
-func (c *cluster) createTopics(ctx context.Context, names []string, dryRun bool) map[string]error {
-	request := &createtopics.Request{TimeoutMs: int32(brokerTimeout.Milliseconds()), ValidateOnly: dryRun}
-	for _, name := range names {
-		request.Topics = append(request.Topics, createtopics.RequestTopic{Name: name, NumPartitions: c.partitions, ReplicationFactor: c.replication})
-	}
-	timeout := requestTimeout
-	if dryRun {
-		// kafka-go waits out the deadline for the topic to appear, even after a dry run.
-		timeout = 2 * time.Second
-	}
-	results := make(map[string]error, len(names))
-	response, err := roundTrip[*createtopics.Response](ctx, c, request, timeout)
-	if err != nil {
-		for _, name := range names {
-			results[name] = err
-		}
-		return results
-	}
-	for _, t := range response.Topics {
-		results[t.Name] = brokerError(t.ErrorCode, t.ErrorMessage)
-	}
-	return results
-}
-
 // produce sends records to the broker that leads all their partitions, and waits for every in-sync replica.
 func (c *cluster) produce(ctx context.Context, topics []rawproduce.RequestTopic) (*produce.Response, error) {
 	request := &rawproduce.Request{Acks: int16(kafkago.RequireAll), Timeout: int32(brokerTimeout.Milliseconds()), Topics: topics}
 	return roundTrip[*produce.Response](ctx, c, request, requestTimeout)
-}
-
-func (c *cluster) check(ctx context.Context) error {
-	var names []string
-	if c.onlyTopic != "" {
-		names = []string{c.onlyTopic}
-	}
-	topics, err := c.describe(ctx, names)
-	if err != nil {
-		return faultOf(err).At(c.address.String())
-	}
-	if err := c.checkBrokers(ctx); err != nil || c.onlyTopic == "" {
-		return err
-	}
-	err = topics[c.onlyTopic].err
-	if c.create && errors.Is(err, kafkago.UnknownTopicOrPartition) {
-		if err = c.createTopics(ctx, names, true)[c.onlyTopic]; err != nil {
-			err = fmt.Errorf("%w: %w", errNotCreated, err)
-		}
-	}
-	if err != nil {
-		return faultOf(err).At(c.onlyTopic)
-	}
-	return nil
-}
-
-// checkBrokers finds a cluster that answers at one address but advertises
-// others that cannot be reached from here, as happens across a container's edge.
-func (c *cluster) checkBrokers(ctx context.Context) error {
-	response, err := roundTrip[*metadata.Response](ctx, c, &metadata.Request{}, connectTimeout)
-	if err != nil {
-		return faultOf(err).At(c.address.String())
-	}
-	for _, broker := range response.Brokers {
-		address := net.JoinHostPort(broker.Host, fmt.Sprint(broker.Port))
-		conn, err := c.transport.Dial(ctx, "tcp", address)
-		if err != nil {
-			return fmt.Errorf("the cluster sends clients to %s: %s; set the broker's advertised.listeners to an address that can be reached from here", address, netfault.Of(err).Cause)
-		}
-		_ = conn.Close()
-	}
-	return nil
 }
 
 func roundTrip[R kafkago.Response](ctx context.Context, c *cluster, request kafkago.Request, timeout time.Duration) (R, error) {

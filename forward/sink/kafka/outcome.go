@@ -12,8 +12,6 @@ import (
 	"github.com/slackgate/slackgate/forward/sink/internal/netfault"
 )
 
-var errNotCreated = errors.New("topic is missing and cannot be created")
-
 // brokerError is nil for code 0.
 func brokerError(code int16, message string) error {
 	switch {

@@ -134,10 +134,16 @@ func (d delivery) drain(ctx context.Context, queues []*queue) {
 			}
 			return
 		}
+		var pause time.Duration
 		for _, q := range queues {
-			d.apply(q, resultFor(response, q))
+			if err := resultFor(response, q); d.cluster.tooEarly(err) {
+				pause = settlePause
+			} else {
+				d.apply(q, err)
+			}
 			recordSets.Put(q.inFlight)
 		}
+		time.Sleep(pause)
 		queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.pending) == 0 })
 	}
 }

@@ -1,13 +1,12 @@
 package slack
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 // Slack's limits, in characters or items.
@@ -133,31 +132,40 @@ func dropAfter(blocks []object, n int) []object {
 	return append(blocks[:n:n], object{"type": "context", "elements": []any{note}})
 }
 
-// withinTotal returns the post with only as many blocks as are sure to be
-// taken, or nil if that is not what is wrong with it.
+// withinTotal returns the post with blocks that are sure to be taken, or nil if
+// their size is not what is wrong with it. Long texts give way first, so that
+// the buttons at the end stay.
 func withinTotal(body []byte) []byte {
 	var p post
-	blocks, err := parseBlocks(gjson.GetBytes(body, "blocks").Raw)
-	if err != nil || json.Unmarshal(body, &p) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	fits := func(blocks []object) bool { return utf8.RuneCount(encode(blocks)) <= safeTotal }
+	if decoder.Decode(&p) != nil || fits(p.Blocks) {
 		return nil
 	}
-	total := 0
-	for n, block := range blocks {
-		if total += utf8.RuneCount(encode([]object{block})); total <= safeTotal {
-			continue
+	for limit := safeTotal; limit > maxButton && !fits(p.Blocks); limit = limit * 3 / 4 {
+		for _, block := range p.Blocks {
+			limitTexts(block, limit)
 		}
-		if n == 0 { // Only a section with many long fields is too much by itself.
-			for _, field := range block.list("fields") {
-				asObject(field).limit("text", (safeTotal-maxTextObject)/maxFields*9/10)
-			}
-			n = 1
-		}
-		if p.Blocks = blocks; n < len(blocks) {
-			p.Blocks = dropAfter(blocks, n)
-		}
-		return encode(p)
 	}
-	return nil
+	all := p.Blocks
+	for n := len(all) - 1; n > 0 && !fits(p.Blocks); n-- {
+		p.Blocks = dropAfter(all, n)
+	}
+	return encode(p)
+}
+
+// limitTexts shortens every text of a block, at any depth.
+func limitTexts(o object, limit int) {
+	o.limit("text", limit)
+	for key, value := range o {
+		if inner := asObject(value); inner != nil {
+			limitTexts(inner, limit)
+		}
+		for _, item := range o.list(key) {
+			limitTexts(asObject(item), limit)
+		}
+	}
 }
 
 // shorten cuts text to limit characters, with an ellipsis, and not within an &entity; or a <link>.

@@ -112,7 +112,7 @@ func (s *Settings) apiURL(problems *setting.Problems) *url.URL {
 }
 
 func (s *Settings) renderer(problems *setting.Problems) renderer {
-	return renderer{
+	r := renderer{
 		channel:   placeholder.Compile("channel", s.Channel, template.Header, problems),
 		thread:    placeholder.Compile("thread_ts", s.ThreadTS, template.Header, problems),
 		text:      placeholder.Compile("text", s.Text, template.SlackText, problems),
@@ -121,4 +121,13 @@ func (s *Settings) renderer(problems *setting.Problems) renderer {
 		ownBlocks: placeholder.Compile("blocks", "${blocks}", template.SlackBlocks, problems),
 		alertText: placeholder.Compile("text", "${text}", template.SlackText, problems),
 	}
+	if r.blocks == nil {
+		return r
+	}
+	if text, fixed := r.blocks.Static(); fixed {
+		if _, err := parseBlocks(text); err != nil {
+			problems.Add("blocks", "%v", err)
+		}
+	}
+	return r
 }

@@ -27,17 +27,19 @@ var userAgent = []string{"slackgate"}
 // 200 would hide a lost event.
 type Client struct {
 	transport *http.Transport
+	tls       *tls.Config
 	timeout   time.Duration
 }
 
 // NewClient makes a client that keeps a connection for each of the requests that may run at once.
 func NewClient(config *tls.Config, concurrency int, timeout time.Duration) *Client {
 	return &Client{
+		tls:     config,
 		timeout: timeout,
 		transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: netfault.DialTimeout}).DialContext,
-			TLSClientConfig:     config,
+			TLSClientConfig:     config.Clone(),
 			TLSHandshakeTimeout: netfault.DialTimeout,
 			MaxIdleConnsPerHost: concurrency,
 			IdleConnTimeout:     time.Minute,
@@ -113,17 +115,38 @@ func (c *Client) Probe(ctx context.Context, target *url.URL) error {
 	if proxy, err := c.transport.Proxy(&http.Request{URL: target}); err == nil && proxy != nil {
 		target = proxy
 	}
-	dial, port := c.transport.DialContext, "80"
-	if target.Scheme == "https" {
-		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * netfault.DialTimeout}, Config: c.transport.TLSClientConfig}
-		dial, port = dialer.DialContext, "443"
+	secure, port := target.Scheme == "https", "80"
+	if secure {
+		port = "443"
 	}
 	address := net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
-	conn, err := dial(ctx, "tcp", address)
+	conn, err := c.transport.DialContext(ctx, "tcp", address)
+	if err == nil {
+		defer conn.Close()
+		if secure {
+			err = c.shakeHands(ctx, conn, target.Hostname())
+		}
+	}
 	if err != nil {
 		return netfault.Of(err).At(address)
 	}
-	_ = conn.Close()
+	return nil
+}
+
+func (c *Client) shakeHands(ctx context.Context, conn net.Conn, host string) error {
+	config := c.tls.Clone()
+	config.ServerName = host
+	_ = conn.SetDeadline(time.Now().Add(netfault.DialTimeout))
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return err
+	}
+	// The server now hangs up, or says that it wanted a client certificate.
+	_ = secured.CloseWrite()
+	_, err := secured.Read(make([]byte, 1))
+	if _, refused := netfault.OfTLS(err); refused {
+		return err
+	}
 	return nil
 }
 

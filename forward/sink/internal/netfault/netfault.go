@@ -45,7 +45,7 @@ func Of(err error) Fault {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return Fault{"connection refused", "start the server, or check the host and port"}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return Fault{"connection closed by the server", "check whether that port wants TLS or a login"}
+		return Fault{"connection closed by the server", "check the TLS settings and the login"}
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return Fault{errno.Error(), "check the address and the network"}

@@ -1,0 +1,259 @@
+package email
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"io"
+	"log"
+	"mime/quotedprintable"
+	"net"
+	"net/mail"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/emersion/go-sasl"
+	"github.com/emersion/go-smtp"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/sinktest"
+	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/test/harness"
+)
+
+var note = sinktest.Note("C1", 1, "hello")
+
+type received struct {
+	to     []string
+	header mail.Header
+	text   string
+}
+
+// mailbox is an SMTP server that wants a login. It refuses an address such as
+// 550@example.com, or a subject such as 451, with that code.
+type mailbox struct {
+	settings Settings // those that reach it
+	port     *sinktest.Port
+
+	mu    sync.Mutex
+	mails []received
+}
+
+func newMailbox(t *testing.T, security string) *mailbox {
+	box := &mailbox{port: sinktest.NewPort(t)}
+	box.settings = Settings{
+		Host: "127.0.0.1", Port: box.port.Addr().(*net.TCPAddr).Port, TLS: security, Username: "gate", Password: "hush",
+		From: "Gate <gate@example.com>", To: []string{"ops@example.com"}, Text: "${text}",
+	}
+	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &visit{box: box}, nil }))
+	server.ErrorLog, server.AllowInsecureAuth = log.New(io.Discard, "", 0), security == noTLS
+	var listener net.Listener = box.port
+	if security != noTLS {
+		files := harness.NewCertificate(t, t.TempDir())
+		pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+		harness.Check(t, err)
+		server.TLSConfig, box.settings.CAFile = &tls.Config{Certificates: []tls.Certificate{pair}}, setting.InputPath(files.CertFile)
+	}
+	if security == implicitTLS {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return box
+}
+
+func (b *mailbox) all() []received {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.mails)
+}
+
+func (b *mailbox) open(t *testing.T, change func(*Settings)) sink.Sink {
+	settings := b.settings
+	change(&settings)
+	return sinktest.Build(t, &settings, sink.Env{})
+}
+
+type visit struct {
+	box      *mailbox
+	loggedIn bool
+	to       []string
+}
+
+func refusal(text string) error {
+	if code, err := strconv.Atoi(strings.TrimSuffix(text, "@example.com")); err == nil {
+		return &smtp.SMTPError{Code: code, Message: "private reason"}
+	}
+	return nil
+}
+
+func (*visit) AuthMechanisms() []string { return []string{sasl.Plain} }
+
+func (v *visit) Auth(string) (sasl.Server, error) {
+	return sasl.NewPlainServer(func(_, user, password string) error {
+		if v.loggedIn = user == "gate" && password == "hush"; !v.loggedIn {
+			return refusal("535")
+		}
+		return nil
+	}), nil
+}
+
+func (v *visit) Mail(from string, _ *smtp.MailOptions) error {
+	if !v.loggedIn {
+		return refusal("530")
+	}
+	return refusal(from)
+}
+
+func (v *visit) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if refusal(to) == nil {
+		v.to = append(v.to, to)
+	}
+	return refusal(to)
+}
+
+func (v *visit) Data(r io.Reader) error {
+	message, err := mail.ReadMessage(r)
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(quotedprintable.NewReader(message.Body))
+	if err := cmp.Or(err, refusal(message.Header.Get("Subject"))); err != nil {
+		return err
+	}
+	v.box.mu.Lock()
+	defer v.box.mu.Unlock()
+	v.box.mails = append(v.box.mails, received{v.to, message.Header, string(bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))})
+	return nil
+}
+
+func (*visit) Reset()        {}
+func (*visit) Logout() error { return nil }
+
+func TestContract(t *testing.T) {
+	sinktest.Run(t, func(t *testing.T) sinktest.Destination {
+		box := newMailbox(t, "")
+		return sinktest.Destination{Settings: &box.settings, Secrets: []string{"hush"}, Switch: box.port, Texts: func() (texts []string) {
+			for _, m := range box.all() {
+				texts = append(texts, m.text)
+			}
+			return texts
+		}}
+	})
+}
+
+func TestKindsOfTLS(t *testing.T) {
+	for _, security := range []string{startTLS, implicitTLS, noTLS} {
+		box := newMailbox(t, security)
+		sinktest.Deliver(t, sinktest.Build(t, &box.settings, sink.Env{}), note)
+
+		s, cause := box.open(t, func(s *Settings) { s.CAFile = "" }), "not trusted"
+		if security == noTLS {
+			s, cause = box.open(t, func(s *Settings) { s.TLS = "" }), "offers no STARTTLS"
+		}
+		sinktest.Want(t, sinktest.Send(t, s, note)[0], sink.Unreachable, cause)
+		if got := box.all(); len(got) != 1 {
+			t.Errorf("%s: got %d mails, want 1", security, len(got))
+		}
+	}
+}
+
+func TestPortAndTLSImplyEachOther(t *testing.T) {
+	for want, settings := range map[string]Settings{
+		"a:587 starttls": {Host: "a"}, "b:465 implicit": {Host: "b", Port: 465}, "c:465 implicit": {Host: "c", TLS: "implicit"}, "[::1]:25 none": {Host: "::1", Port: 25, TLS: "None"},
+	} {
+		var problems setting.Problems
+		if got := settings.server(&problems); got.address+" "+got.security != want || problems != nil {
+			t.Errorf("got %s %s (%v), want %s", got.address, got.security, problems, want)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	to := func(addresses string) func(*Settings) { return func(s *Settings) { s.To = []string{addresses} } }
+	for cause, c := range map[string]struct {
+		change  func(*Settings)
+		want    sink.Status
+		arrived int
+		cure    string
+	}{
+		"login refused or required (SMTP 535)": {func(s *Settings) { s.Password = "wrong" }, sink.Unreachable, 0, "check username"},
+		"login refused or required (SMTP 530)": {func(s *Settings) { s.Username, s.Password = "", "" }, sink.Unreachable, 0, "check username"},
+		"sender refused (SMTP 553)":            {func(s *Settings) { s.From = "553@example.com" }, sink.Unavailable, 0, "set from"},
+		"recipient refused (SMTP 550)":         {to("550@example.com"), sink.Rejected, 0, "correct to"},
+		"recipient refused for now (SMTP 450)": {to("ops@example.com, 450@example.com"), sink.Unavailable, 0, "later"},
+		"mail refused for now (SMTP 451)":      {func(s *Settings) { s.Subject = "451" }, sink.Unavailable, 0, ""},
+		"mail refused (SMTP 552)":              {func(s *Settings) { s.Subject = "552" }, sink.Rejected, 0, ""},
+
+		"recipient refused (SMTP 550); the other recipients have the mail": {to("550@example.com, ops@example.com"), sink.Rejected, 1, "550@example.com"},
+	} {
+		box := newMailbox(t, noTLS)
+		s := box.open(t, c.change)
+		if c.cure != "" {
+			sinktest.WantError(t, s.Check(t.Context()), c.cure)
+		}
+		if got := sinktest.Send(t, s, note)[0]; got.Status != c.want || got.Cause != cause || len(box.all()) != c.arrived {
+			t.Errorf("got %+v and %d mails, want %v: %s", got, len(box.all()), c.want, cause)
+		}
+	}
+}
+
+func TestHeaders(t *testing.T) {
+	box := newMailbox(t, noTLS)
+	s := box.open(t, func(s *Settings) { s.Subject = "Re: ${text}" })
+	injected := sinktest.Note("C1", 1, "hi\r\nBcc: spy@example.com")
+	sinktest.Deliver(t, s, injected, injected, sinktest.Note("C1", 2, strings.Repeat("x", 5000)))
+	mails := box.all()
+	if m := mails[0]; m.header.Get("Subject") != "Re: hi Bcc: spy@example.com" || m.header["Bcc"] != nil || !slices.Equal(m.to, []string{"ops@example.com"}) {
+		t.Errorf("got %+v", m)
+	}
+	id := func(i int) string { return mails[i].header.Get("Message-Id") }
+	if id(0) != id(1) || id(0) == id(2) || !strings.HasSuffix(id(0), "@example.com>") {
+		t.Errorf("got ids %s, %s and %s; want only the repeat to share one", id(0), id(1), id(2))
+	}
+}
+
+func TestWithoutATemplate(t *testing.T) {
+	s := sinktest.Build(t, &Settings{Host: "h", From: "a@b", To: []string{"c@d"}}, sink.Env{})
+	for _, c := range []struct {
+		source              string
+		reshaped            bool
+		json, subject, text string
+	}{
+		{event.AlertSource, false, `{"jobName":"bus","jobStatus":"FAILED","text":"It is down."}`, "[slackgate] bus is FAILED", "It is down."},
+		{"app", true, `{"subject":"a\nb","text":"c"}`, "a b", "c"},
+		{"app", false, `{"subject":49.00}`, "[slackgate] note from app", "{\n  \"subject\": 49.00\n}"},
+	} {
+		e := sinktest.Event("1", "", c.json)
+		e.Source, e.Reshaped = c.source, c.reshaped
+		if m := sinktest.Render(t, s, e)[0]; m.Key != c.subject || string(m.Body) != c.text {
+			t.Errorf("got %q and %q, want %q and %q", m.Key, m.Body, c.subject, c.text)
+		}
+	}
+}
+
+func TestProblems(t *testing.T) {
+	for _, c := range []struct {
+		change      func(*Settings)
+		key, advice string
+	}{
+		{func(s *Settings) { s.Host = "" }, "host", "smtp.example.com"},
+		{func(s *Settings) { s.Host = "smtp://me:hush@h:587" }, "host", "goes in port"},
+		{func(s *Settings) { s.Port = 70000 }, "port", "65535"},
+		{func(s *Settings) { s.TLS = "false" }, "tls", "or none"},
+		{func(s *Settings) { s.Password = "hush" }, "password", "needs a username"},
+		{func(s *Settings) { s.Username = "me" }, "username", "needs a password"},
+		{func(s *Settings) { s.From = "gate" }, "from", "ops@example.com"},
+		{func(s *Settings) { s.To = nil }, "to", "at least one"},
+		{func(s *Settings) { s.To = []string{"a@b", "c@d; e@f"} }, "to.1", "commas"},
+		{func(s *Settings) { s.Subject = "a\nb" }, "subject", "one line"},
+	} {
+		settings := Settings{Host: "h", From: "a@b", To: []string{"c@d"}}
+		c.change(&settings)
+		sinktest.WantProblem(t, &settings, c.key, c.advice)
+	}
+}

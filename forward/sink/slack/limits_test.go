@@ -1,0 +1,76 @@
+package slack
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"pgregory.net/rapid"
+
+	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/forward/sink/sinktest"
+	"github.com/slackgate/slackgate/test/harness"
+	"github.com/slackgate/slackgate/test/slackmock"
+)
+
+func TestShorten(t *testing.T) {
+	for text, want := range map[string]string{
+		"ten chars!":        "ten chars!",
+		"世界世界世界世界世界世":       "世界世界世界世界世…",
+		"1234567&amp;89":    "1234567…",
+		"1234&amp;56789":    "1234&amp;…",
+		"123456 <http://a>": "123456 …",
+		"1 < 23456789":      "1 < 23456…",
+	} {
+		if got := shorten(text, 10); got != want {
+			t.Errorf("shorten(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestSlackTakesBlocksOfAnySize(t *testing.T) {
+	text := rapid.Custom(func(r *rapid.T) string {
+		return strings.Repeat(rapid.SampledFrom([]string{"x", "é", "\n"}).Draw(r, "letter"), rapid.SampledFrom([]int{0, 5, 151, 2001, 3001, 12_001}).Draw(r, "length"))
+	})
+	textObject := rapid.Map(text, func(text string) object { return object{"type": "plain_text", "text": text} })
+	block := rapid.OneOf(
+		rapid.Just(object{"type": "divider"}),
+		rapid.Map(text, func(text string) object { return object{"type": "markdown", "text": text} }),
+		rapid.Map(textObject, func(o object) object { return object{"type": "header", "text": o} }),
+		rapid.Map(textObject, func(o object) object { return object{"type": "section", "text": o} }),
+		rapid.Map(rapid.SliceOfN(textObject, 1, 12), func(o []object) object { return object{"type": "section", "fields": o} }),
+		rapid.Map(rapid.SliceOfN(textObject, 1, 12), func(o []object) object { return object{"type": "context", "elements": o} }),
+	)
+	s := sinktest.Build(t, &Settings{Token: slackmock.Token, APIURL: slackmock.New(t).APIURL, Channel: "${meta.id}", Blocks: "${body}"}, sink.Env{})
+	rapid.Check(t, func(r *rapid.T) {
+		channel := rand.Text() // A new one each time, to stay within Slack's rate.
+		blocks, err := json.Marshal(rapid.SliceOfN(block, 1, 6).Draw(r, "blocks"))
+		harness.Check(t, err)
+		if got := sinktest.Send(t, s, sinktest.Event(channel, "", string(blocks)))[0]; got.Status != sink.Delivered {
+			r.Fatalf("got %+v", got)
+		}
+	})
+}
+
+func TestKeepsAsMuchAsSlackTakes(t *testing.T) {
+	s, mock := byWebhook(t, Settings{Text: "${text}", Blocks: "${blocks}"})
+	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	sinktest.Deliver(t, s,
+		sinktest.Event("1", "", `{"blocks":[{"type":"section","block_id":"a","fields":`+list(`{"type":"mrkdwn","text":"f"}`, 12)+`}]}`),
+		sinktest.Event("2", "", `{"blocks":`+list(`{"type":"divider"}`, 60)+`}`),
+		sinktest.Note("", 3, strings.Repeat("é", 50_000)),
+	)
+	posts := mock.Posts()
+	if got := gjson.GetBytes(posts[0].Blocks, "[#.fields.#,#.block_id]").Raw; got != `[[10,2],["a"]]` {
+		t.Errorf("12 fields became %s", got)
+	}
+	if got := gjson.GetBytes(posts[1].Blocks, "[#,49.elements.0.text]").Raw; got != `[50,"… and 11 more, too long for Slack"]` {
+		t.Errorf("60 blocks became %s", got)
+	}
+	if got := posts[2].Text; utf8.RuneCountInString(got) != maxText || !strings.HasSuffix(got, "é…") {
+		t.Errorf("a long text became %d bytes", len(got))
+	}
+}
