@@ -20,6 +20,10 @@ import (
 // maxSSLCheck bounds the only body that is read without a signature.
 const maxSSLCheck = 4 << 10
 
+// errAskedBefore is for a proxy's retry: the app must not run the request
+// twice, and its first reply, if there was one, is gone.
+var errAskedBefore = errors.New("this command or interaction came before, and is not run again")
+
 // endpoint takes the requests of one Slack app.
 type endpoint struct {
 	source     string
@@ -158,6 +162,8 @@ func (ep *endpoint) answer(ctx context.Context, e event.Event) outcome {
 	defer cancel()
 	reply, receipt, err := ep.answerer.Answer(ctx, ep.answerFrom, &e)
 	switch {
+	case receipt.Repeat:
+		return outcome{result: Unanswered, cause: errAskedBefore}
 	case err == nil:
 		return outcome{result: ep.stored(&e, receipt), reply: reply}
 	case receipt.Seq == 0:

@@ -228,6 +228,7 @@ func TestAnswers(t *testing.T) {
 		"a reply":    {options, journal.Receipt{Seq: 1}, nil, 200, `{"options":[]}`},
 		"an ack":     {sink.Reply{}, journal.Receipt{Seq: 1}, nil, 200, ""},
 		"no reply":   {sink.Reply{}, journal.Receipt{Seq: 1}, errors.New("timeout"), 502, "unanswered\n"},
+		"a repeat":   {sink.Reply{}, journal.Receipt{Seq: 1, Repeat: true}, nil, 502, "unanswered\n"},
 		"not stored": {sink.Reply{}, journal.Receipt{}, journal.ErrFull, 503, "unavailable\n"},
 	} {
 		g := newGateway()

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -127,8 +126,12 @@ func TestLargeBodiesAreBoundedAndHoldUpNoEvent(t *testing.T) {
 		synctest.Wait()
 		close(body.end)
 		synctest.Wait()
-		if results := fmt.Sprint(g.results); strings.Count(results, "busy") != crowd-buffers || strings.Count(results, "incomplete") != buffers {
-			t.Errorf("results %s", results)
+		counts := map[Result]int{}
+		for _, result := range g.results {
+			counts[result]++
+		}
+		if counts[Busy] != crowd-buffers || counts[Incomplete] != buffers {
+			t.Errorf("results %v", counts)
 		}
 		if w := serve(g, post(DefaultPath, "new-key", padded("Ev2", event.MaxSize), 0)); w.Code != 200 {
 			t.Errorf("afterwards, a large event got %d", w.Code)

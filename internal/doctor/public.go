@@ -66,7 +66,7 @@ func (v *visit) note(verdict Verdict, check, detail, fix string) {
 
 // judge notes the check as passed, or as failed with err, and reports which.
 func (v *visit) judge(check, passed string, err error) bool {
-	if trouble, ok := errors.AsType[*poster.Trouble](err); ok {
+	if trouble, ok := errors.AsType[*poster.Error](err); ok {
 		v.note(Failure, check, trouble.Cause, trouble.Fix)
 		return false
 	}
@@ -86,11 +86,11 @@ func (v *visit) echoed(response poster.Response, err error) error {
 	case err != nil:
 		return err
 	case !response.OK():
-		return response.Trouble()
+		return response.Explain()
 	case text == v.nonce || text == "challenge="+v.nonce || gjson.Get(text, "challenge").Str == v.nonce:
 		return nil
 	}
-	return &poster.Trouble{
+	return &poster.Error{
 		Cause: fmt.Sprintf("HTTP %d without the challenge: something else answers here, and Slack's events would be lost", response.Status),
 		Fix:   "have the proxy pass this path on to slackgate's public port, and leave the answer as it is",
 	}
@@ -113,12 +113,12 @@ func (v *visit) reach(ctx context.Context) (poster.Response, bool) {
 		}
 		next, err := v.url.Parse(response.Header.Get("Location"))
 		if err != nil || response.Status != http.StatusTemporaryRedirect && response.Status != http.StatusPermanentRedirect {
-			trouble := response.Trouble()
+			trouble := response.Explain()
 			trouble.Cause += ", of a kind that need not keep the POST"
 			return response, v.judge("redirects", "", trouble)
 		}
 		if hops == maxRedirects {
-			v.note(Failure, "redirects", "there are more than the two that Slack follows", response.Trouble().Fix)
+			v.note(Failure, "redirects", "there are more than the two that Slack follows", response.Explain().Fix)
 			return response, false
 		}
 		v.url = next
@@ -203,7 +203,7 @@ func (v *visit) checkForgeries(ctx context.Context) (isSlackgate bool) {
 	}{{"a wrong signature", forged}, {"a request signed an hour ago", replayed}} {
 		response, err := v.poster.Post(ctx, attempt.request)
 		if err == nil && response.OK() {
-			err = &poster.Trouble{
+			err = &poster.Error{
 				Cause: fmt.Sprintf("%s got HTTP %d", attempt.what, response.Status),
 				Fix:   "let slackgate's own status through: no cache, error page or other app may answer for it",
 			}
@@ -242,7 +242,7 @@ func (v *visit) sendForm(ctx context.Context) error {
 	if err != nil || response.Refused(handler.Malformed) {
 		return err
 	}
-	trouble := response.Trouble()
+	trouble := response.Explain()
 	trouble.Cause = "a form, as commands and buttons send, got " + trouble.Cause
 	return trouble
 }

@@ -64,13 +64,13 @@ func (r Response) Refused(result handler.Result) bool {
 type Poster struct{ TLS *tls.Config }
 
 // Post signs and sends a request, on a new connection and following no
-// redirect. Its error is a *Trouble.
+// redirect. Its error is a *Error.
 func (p Poster) Post(ctx context.Context, r Request) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL.String(), bytes.NewReader(r.Body))
 	if err != nil {
-		return Response{}, networkTrouble(err)
+		return Response{}, networkError(err)
 	}
 	request.Header.Set("Content-Type", r.ContentType)
 	request.Header.Set("User-Agent", "Slackbot 1.0 (+https://api.slack.com/robots) slackgate")
@@ -85,12 +85,12 @@ func (p Poster) Post(ctx context.Context, r Request) (Response, error) {
 	defer transport.CloseIdleConnections()
 	answer, err := transport.RoundTrip(request)
 	if err != nil {
-		return Response{}, networkTrouble(err)
+		return Response{}, networkError(err)
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxReply))
 	if err != nil {
-		return Response{}, networkTrouble(err)
+		return Response{}, networkError(err)
 	}
 	response := Response{Status: answer.StatusCode, Header: answer.Header, Body: body, Took: time.Since(start), TLS: answer.TLS}
 	if date, err := http.ParseTime(answer.Header.Get("Date")); err == nil {

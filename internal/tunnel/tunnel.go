@@ -21,8 +21,9 @@ import (
 const TokenVariable = "NGROK_AUTHTOKEN"
 
 const (
-	tokenPage   = "https://dashboard.ngrok.com/get-started/your-authtoken"
-	openTimeout = 8 * time.Second
+	tokenPage    = "https://dashboard.ngrok.com/get-started/your-authtoken"
+	openTimeout  = 8 * time.Second
+	closeTimeout = 2 * time.Second
 )
 
 // Options say which tunnel to open.
@@ -67,7 +68,20 @@ func Open(ctx context.Context, opts Options) (*Tunnel, error) {
 			s.describe(context.Cause(life)), TokenVariable, tokenPage)
 	}
 	s.state.Store(up)
-	return &Tunnel{Listener: listener, URL: listener.URL().String(), Disconnect: func() { end(nil) }}, nil
+	disconnect := func() { end(nil) }
+	return &Tunnel{Listener: promptListener{listener, disconnect}, URL: listener.URL().String(), Disconnect: disconnect}, nil
+}
+
+// promptListener keeps a dead network from holding up a shutdown: the SDK's
+// Close waits for ngrok to confirm.
+type promptListener struct {
+	net.Listener
+	disconnect func()
+}
+
+func (l promptListener) Close() error {
+	defer time.AfterFunc(closeTimeout, l.disconnect).Stop()
+	return l.Listener.Close()
 }
 
 // endpointURL insists on HTTPS, which Slack needs. Any other scheme would also

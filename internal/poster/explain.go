@@ -21,43 +21,43 @@ const (
 	FixClock = "turn on time synchronisation (NTP) on whichever machine is wrong"
 )
 
-// Trouble is why a request got no ack, and what to do about it.
-type Trouble struct{ Cause, Fix string }
+// Error is why a request got no ack, and what to do about it.
+type Error struct{ Cause, Fix string }
 
-func (t *Trouble) Error() string { return t.Cause + "; " + t.Fix }
+func (e *Error) Error() string { return e.Cause + "; " + e.Fix }
 
-// Altered is the trouble with a proxy that rewrites bodies.
-func Altered() *Trouble {
-	return &Trouble{"the body was altered on the way", "have the proxy pass it on byte for byte, because the signature covers it"}
+// Altered is the error for a proxy that rewrites bodies.
+func Altered() *Error {
+	return &Error{"the body was altered on the way", "have the proxy pass it on byte for byte, because the signature covers it"}
 }
 
-func networkTrouble(err error) *Trouble {
+func networkError(err error) *Error {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		return &Trouble{"the TLS certificate is for another host", "get a certificate for this name, or use a name that is in it"}
+		return &Error{"the TLS certificate is for another host", "get a certificate for this name, or use a name that is in it"}
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return &Trouble{"the TLS certificate has expired or is not valid yet", "renew it, or set this machine's clock"}
+		return &Error{"the TLS certificate has expired or is not valid yet", "renew it, or set this machine's clock"}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &Trouble{"the TLS certificate is not trusted", "serve one from a public authority, with its whole chain (fullchain.pem)"}
+		return &Error{"the TLS certificate is not trusted", "serve one from a public authority, with its whole chain (fullchain.pem)"}
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return &Trouble{"this port does not speak TLS", "put a proxy with a certificate in front of slackgate, and use its address"}
+		return &Error{"this port does not speak TLS", "put a proxy with a certificate in front of slackgate, and use its address"}
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return &Trouble{"the host's name does not resolve", "check its spelling and its DNS record"}
+		return &Error{"the host's name does not resolve", "check its spelling and its DNS record"}
 	}
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return &Trouble{"the connection was refused", "start the server (slackgate serve) and any proxy before it, or check the port"}
+		return &Error{"the connection was refused", "start the server (slackgate serve) and any proxy before it, or check the port"}
 	case errors.Is(err, context.DeadlineExceeded):
-		return &Trouble{"no answer within " + timeout.String(), "check the address, and any firewall on the way"}
+		return &Error{"no answer within " + timeout.String(), "check the address, and any firewall on the way"}
 	}
-	return &Trouble{"the request failed: " + err.Error(), "check the address, and the log of the proxy"}
+	return &Error{"the request failed: " + err.Error(), "check the address, and the log of the proxy"}
 }
 
-// Trouble explains an answer that is not OK.
-func (r Response) Trouble() *Trouble {
+// Explain says what is wrong with an answer that is not OK.
+func (r Response) Explain() *Error {
 	if r.altered {
 		return Altered()
 	}
@@ -65,7 +65,7 @@ func (r Response) Trouble() *Trouble {
 	if cause == "" {
 		cause, fix = r.explainStatus()
 	}
-	return &Trouble{fmt.Sprintf("HTTP %d: %s", r.Status, cause), fix}
+	return &Error{fmt.Sprintf("HTTP %d: %s", r.Status, cause), fix}
 }
 
 // explainRefusal covers the answers in which slackgate names the cause.
