@@ -1,0 +1,119 @@
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward"
+	"github.com/slackgate/slackgate/journal"
+)
+
+// check looks at every job and returns an alert for each that has changed.
+// Routes raise none: what a route fails on becomes its sink's dead letter.
+func (m *Monitor) check(now time.Time) []Alert {
+	letters := m.newLetters()
+	stats, sinks, space := m.sourceStats(), m.opts.Forwarder.Status(), m.opts.Journal.Space()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var alerts []Alert
+	watches := map[string]*watch{}
+	judge := func(job Job, dead uint64, find func(*watch) problems) {
+		w := m.watchOf(job.ID)
+		watches[job.ID] = w
+		if w.advance(append(find(w), checkLetters(job, w, dead, letters)...)) {
+			alerts = append(alerts, m.alert(job, w.Announced, now))
+		}
+	}
+	for _, s := range m.opts.Sources {
+		judge(newJob(KindSource, s.Name), stats[s.Name].DeadLetters, func(w *watch) problems { return m.checkSource(w, s, stats[s.Name], now) })
+	}
+	for _, s := range sinks {
+		judge(newJob(KindSink, s.Name), s.DeadLetters, func(w *watch) problems { return m.checkSink(w, s, now) })
+	}
+	judge(diskJob, 0, func(w *watch) problems { return diskProblems(space, w.Announced) })
+
+	// A job that is gone must not leave its incident open.
+	for id, w := range m.watches {
+		if watches[id] == nil && len(w.Announced) > 0 {
+			alerts = append(alerts, m.newAlert(jobOf(id), Running, "It is no longer in the config.", "", now))
+		}
+	}
+	m.watches = watches
+	return alerts
+}
+
+func (m *Monitor) checkSource(w *watch, s Source, stats journal.SourceStats, now time.Time) problems {
+	w.FirstSeen = cmp.Or(w.FirstSeen, m.started)
+	var found problems
+	if in := m.intakes[s.Name]; in != nil {
+		found = in.check(w.Announced, stats.Last, now)
+	}
+	found = append(found, sourceProblems(s, s.health(), m.quietSince(stats, w), now)...)
+	for i, p := range found {
+		// Another file, or another reason.
+		if p.Kind == held && p.Cause != w.Announced.only(held).cause() {
+			found[i].news = true
+		}
+	}
+	return found
+}
+
+func (m *Monitor) checkSink(w *watch, s forward.SinkStatus, now time.Time) problems {
+	found := m.sinkProblems(s, s.Events, now)
+	// A restart or a pause closes no outage: only a delivery shows that.
+	unproven := s.Paused || s.Delivered == 0 && !s.Events.Oldest.IsZero() && !s.Removed
+	if w.Announced.has(down) && !found.has(down) && unproven {
+		found = w.Announced.only(down)
+	}
+
+	switch {
+	case s.Dropped > w.dropped:
+		found = append(found, problem{
+			Kind: dropping, Cause: "the backlog passed max_backlog",
+			Text: fmt.Sprintf("The backlog is at max_backlog, which has cost %s.", plural(s.Dropped, "event")),
+		})
+	case s.Down || s.Paused:
+		found = append(found, w.Announced.only(dropping)...) // the next event will drop another
+	}
+	w.dropped = s.Dropped
+	return found
+}
+
+// newLetters returns, by job ID, the cause of the latest dead letter of each
+// job that has new ones. Those of alerts are left out.
+func (m *Monitor) newLetters() map[string]string {
+	causes := map[string]string{}
+	for letter, err := range m.opts.Journal.DeadLetters(journal.DeadQuery{After: m.lastLetter}) {
+		if err != nil {
+			m.opts.Log.Error("cannot read dead letters", zap.Error(err))
+			break
+		}
+		m.lastLetter = letter.ID
+		switch {
+		case letter.Sink == "":
+			causes[jobID(KindSource, letter.Source)] = letter.Cause
+		case letter.Source != event.AlertSource:
+			causes[jobID(KindSink, letter.Sink)] = letter.Cause
+		}
+	}
+	return causes
+}
+
+// checkLetters makes one change of a run of checks that each find new dead
+// letters. The job recovers when none is left.
+func checkLetters(job Job, w *watch, count uint64, newCauses map[string]string) problems {
+	wasDying := w.dying
+	cause, dying := newCauses[job.ID]
+	w.dying = dying
+	if count == 0 || !dying && !w.Announced.has(deadLetters) {
+		return nil
+	}
+	p := deadLetterProblem(job, count, cmp.Or(cause, w.Announced.only(deadLetters).cause()))
+	p.news = dying && !wasDying
+	return problems{p}
+}

@@ -1,0 +1,124 @@
+package monitor
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/handler"
+)
+
+const (
+	// slackPatience is how long Slack waits before it counts an ack as failed.
+	slackPatience = 3 * time.Second
+	// rateLimitMemory outlasts the minute between two app_rate_limited notices.
+	rateLimitMemory = 5 * time.Minute
+)
+
+// intake follows the requests to one Slack source.
+type intake struct {
+	requests []atomic.Uint64 // by handler.Result
+	late     atomic.Uint64   // acks that Slack no longer waited for
+	latency  prometheus.Histogram
+
+	mu      sync.Mutex
+	notices map[problemKind]time.Time // since the last check
+
+	// Only the goroutine that checks touches these.
+	counted tally
+	traffic traffic
+}
+
+func newIntake(source string) *intake {
+	return &intake{
+		requests: make([]atomic.Uint64, len(handler.Results())),
+		notices:  map[problemKind]time.Time{},
+		latency: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name:        "slackgate_ack_duration_seconds",
+			Help:        "Time from the arrival of a verified request to its ack, or to a 503.",
+			ConstLabels: prometheus.Labels{"source": source},
+			Buckets:     []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2, 3},
+		}),
+	}
+}
+
+// Observe implements handler.Observer. It takes no lock and allocates nothing.
+func (m *Monitor) Observe(source string, result handler.Result, took time.Duration) {
+	in := m.intakes[source]
+	if in == nil {
+		return
+	}
+	in.requests[result].Add(1)
+	acked := result == handler.Stored || result == handler.Repeat
+	if acked || result == handler.Unavailable {
+		in.latency.Observe(took.Seconds())
+	}
+	if acked && took > slackPatience {
+		in.late.Add(1)
+	}
+}
+
+// Notice implements handler.Observer.
+func (m *Monitor) Notice(e *event.Event) {
+	if in := m.intakes[e.Source]; in != nil {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.notices[problemKind(e.Type)] = time.Now()
+	}
+}
+
+// tally sorts the requests since the last check. Whatever anyone can send
+// without a signature's headers is left out, ssl_check too.
+func (in *intake) tally() tally {
+	count := func(r handler.Result) uint64 { return in.requests[r].Load() }
+	late := in.late.Load()
+	before := in.counted
+	in.counted = tally{
+		verified: count(handler.Stored) + count(handler.Repeat) + count(handler.Unanswered) + count(handler.Malformed) + count(handler.Unavailable),
+		failed:   count(handler.Malformed) + count(handler.Unavailable) + late,
+		forged:   count(handler.BadSignature),
+		stale:    count(handler.Stale),
+	}
+	return in.counted.minus(before)
+}
+
+func (in *intake) check(announced problems, lastEvent, now time.Time) problems {
+	in.traffic.add(in.tally())
+	return append(in.traffic.problems(announced), in.checkNotices(announced, lastEvent, now)...)
+}
+
+var noticeTexts = []problem{
+	{Kind: rateLimited, Text: "Slack is dropping events: the app has passed 30,000 an hour in a workspace. Subscribe to fewer event types."},
+	{Kind: uninstalled, Text: "A workspace has uninstalled the app, and sends no more events."},
+	{Kind: revoked, Text: "Some of the app's tokens were revoked. Install the app again if that was not meant."},
+}
+
+// checkNotices holds a rate limit while Slack keeps repeating it, and an
+// uninstall or revocation until a later event shows that the app still works.
+func (in *intake) checkNotices(announced problems, lastEvent, now time.Time) problems {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var found problems
+	for _, p := range noticeTexts {
+		if at, ok := in.notices[p.Kind]; ok {
+			p.At, p.Cause = at, fmt.Sprint("Slack sent ", p.Kind)
+			found = append(found, p)
+			continue
+		}
+		for _, old := range announced.only(p.Kind) {
+			over := lastEvent.After(old.At)
+			if p.Kind == rateLimited {
+				over = now.Sub(old.At) > rateLimitMemory
+			}
+			if !over {
+				found = append(found, old)
+			}
+		}
+	}
+	clear(in.notices)
+	return found
+}

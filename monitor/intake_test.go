@@ -1,0 +1,88 @@
+package monitor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/handler"
+)
+
+func TestJunkBesideHealthyTrafficRaisesNothing(t *testing.T) {
+	w := newWorld(t)
+	// Real events grow rarer, as they do in the evening.
+	for _, gap := range []int{1, 1, 4, 7, 12, 20, 20} {
+		w.requests(1, handler.Stored)
+		for range gap {
+			for _, junk := range []handler.Result{handler.BadSignature, handler.Unsigned, handler.TooLarge, handler.Busy, handler.Incomplete} {
+				w.requests(1000, junk)
+			}
+			w.wantQuiet(1)
+		}
+	}
+}
+
+func TestRefusingEveryRequestFailsTheSource(t *testing.T) {
+	for result, cause := range map[handler.Result]string{handler.BadSignature: "signing secret", handler.Stale: "clock"} {
+		w := newWorld(t)
+		w.requests(500, handler.Stored)
+		w.wantQuiet(1)
+		for range 4 {
+			w.requests(20, result)
+			w.requests(1, handler.Control) // anyone can send an ssl_check
+			w.wantQuiet(1)
+		}
+		w.want("slack", Failed, cause)
+		w.wantQuiet(100) // Slack may have given up by now
+		w.restart()
+		w.wantQuiet(1)
+		w.requests(1, handler.Stored)
+		w.want("slack", Running)
+	}
+}
+
+func TestFailingAcks(t *testing.T) {
+	w := newWorld(t)
+	w.requests(100, handler.Stored)
+	w.requests(10, handler.Unavailable)
+	w.wantQuiet(5)
+
+	w.requests(1, handler.Stored)
+	w.requests(10, handler.Unavailable)
+	w.want("slack", Failed, "10 of the last 11")
+	w.wantQuiet(10)
+	w.requests(1, handler.Stored)
+	w.want("slack", Running)
+
+	for range 5 {
+		w.monitor.Observe("slack", handler.Stored, 4*time.Second)
+	}
+	w.want("slack", Failed, "5 of the last 6")
+}
+
+func TestSlacksNotices(t *testing.T) {
+	w := newWorld(t)
+	w.monitor.Notice(&event.Event{Source: "slack", Type: "app_rate_limited"})
+	w.want("slack", Degraded, "app_rate_limited")
+	w.monitor.Notice(&event.Event{Source: "slack", Type: "app_rate_limited"})
+	w.wantQuiet(3)
+	w.now = w.now.Add(rateLimitMemory)
+	w.want("slack", Running)
+
+	for _, notice := range []string{"app_uninstalled", "tokens_revoked"} {
+		w.slack.Last = time.Now()
+		w.monitor.Notice(&event.Event{Source: "slack", Type: notice})
+		w.want("slack", Degraded, notice)
+		w.restart()
+		w.wantQuiet(10)
+		w.slack.Last = w.now
+		w.want("slack", Running)
+	}
+}
+
+func TestObserveAllocatesNothing(t *testing.T) {
+	w := newWorld(t)
+	if n := testing.AllocsPerRun(100, func() { w.requests(1, handler.Stored) }); n != 0 {
+		t.Errorf("%v allocations for each request", n)
+	}
+}

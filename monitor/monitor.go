@@ -1,0 +1,152 @@
+package monitor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward"
+	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/route"
+	"github.com/slackgate/slackgate/source"
+)
+
+// Journal is what the monitor needs of a *journal.Journal.
+type Journal interface {
+	source.Store
+	Ready() error
+	Space() journal.Space
+	Sources() []journal.SourceStats
+	DeadLetters(q journal.DeadQuery) iter.Seq2[*journal.DeadLetter, error]
+}
+
+// Forwarder is what the monitor needs of a *forward.Forwarder.
+type Forwarder interface {
+	Status() []forward.SinkStatus
+	SendNow(ctx context.Context, e *event.Event, sinks []string) (failed []string)
+}
+
+// Source is a source of the config.
+type Source struct {
+	Name, Type string
+	// Target says where a Slack source listens. A Reader has its own.
+	Target string
+	// ExpectEvery is how long the source may be silent; 0 means for ever.
+	ExpectEvery time.Duration
+	// Reader is nil for a Slack source.
+	Reader source.Source
+}
+
+// Options are the parts that a Monitor watches.
+type Options struct {
+	Settings  Settings
+	Journal   Journal
+	Forwarder Forwarder
+	// Routes may be nil.
+	Routes *route.Graph
+	// Sources leaves out the built-in source of alerts.
+	Sources []Source
+	Log     *zap.Logger
+	Version string
+	// Offline means that no server runs, so the monitor only reports.
+	Offline bool
+}
+
+// Monitor watches the jobs. It is the handler's Observer.
+type Monitor struct {
+	opts    Options
+	started time.Time
+	intakes map[string]*intake // by Slack source; fixed after New
+	metrics http.Handler
+
+	mu      sync.Mutex
+	watches map[string]*watch // by job ID
+
+	// Only the goroutine that checks touches these.
+	lastLetter uint64     // the newest dead letter that a check has seen
+	saved      []byte     // the memory that the journal has
+	storing    chan error // an append that has not returned
+	unsent     map[string]*unsentAlert
+}
+
+// New makes a monitor that carries on from what the last one announced, so that
+// a restart neither repeats an alert nor swallows a recovery.
+func New(opts Options) (*Monitor, error) {
+	opts.Settings = opts.Settings.withDefaults()
+	if opts.Log == nil {
+		opts.Log = zap.NewNop()
+	}
+	bookmarks, err := opts.Journal.Bookmarks(event.AlertSource)
+	if err != nil {
+		return nil, fmt.Errorf("read the jobs' last states: %w", err)
+	}
+	m := &Monitor{
+		opts:    opts,
+		started: time.Now(),
+		intakes: map[string]*intake{},
+		watches: map[string]*watch{},
+		saved:   bookmarks[memoryBookmark],
+		unsent:  map[string]*unsentAlert{},
+	}
+	if m.saved != nil {
+		if err := json.Unmarshal(m.saved, m.memory()); err != nil {
+			return nil, fmt.Errorf("decode the jobs' last states: %w", err)
+		}
+	}
+	for _, s := range opts.Forwarder.Status() {
+		m.watchOf(jobID(KindSink, s.Name)).dropped = s.Dropped
+	}
+	for _, s := range opts.Sources {
+		if s.Reader == nil {
+			m.intakes[s.Name] = newIntake(s.Name)
+		}
+	}
+	m.metrics = m.newMetricsHandler()
+	return m, nil
+}
+
+// Run checks every job at each interval, until ctx ends.
+func (m *Monitor) Run(ctx context.Context) {
+	// Not a ticker: two checks must stay an interval apart after a slow one.
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(m.opts.Settings.Interval):
+			m.publish(ctx, m.check(time.Now()))
+		}
+	}
+}
+
+// Reader returns the named source, or nil if slackgate reads no such source.
+func (m *Monitor) Reader(name string) source.Source {
+	for _, s := range m.opts.Sources {
+		if s.Name == name {
+			return s.Reader
+		}
+	}
+	return nil
+}
+
+// watchOf needs m.mu.
+func (m *Monitor) watchOf(id string) *watch {
+	if m.watches[id] == nil {
+		m.watches[id] = &watch{}
+	}
+	return m.watches[id]
+}
+
+func (m *Monitor) sourceStats() map[string]journal.SourceStats {
+	byName := map[string]journal.SourceStats{}
+	for _, s := range m.opts.Journal.Sources() {
+		byName[s.Name] = s
+	}
+	return byName
+}

@@ -1,0 +1,91 @@
+package monitor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/journal"
+)
+
+const (
+	// appendTimeout is how long a journal may take before alerts go around it.
+	appendTimeout  = 5 * time.Second
+	memoryBookmark = "memory"
+)
+
+// memory is the part of a Monitor that outlives the process.
+type memory struct {
+	Jobs       *map[string]*watch `json:"jobs"`
+	LastLetter *uint64            `json:"last_letter"`
+}
+
+func (m *Monitor) memory() *memory { return &memory{Jobs: &m.watches, LastLetter: &m.lastLetter} }
+
+// unsentAlert is a job's latest alert, which the journal could not take.
+type unsentAlert struct {
+	event *event.Event
+	sinks []string // those that still lack it; nil before the first attempt
+}
+
+// publish stores the alerts in one batch with the memory of having raised them.
+// If the journal cannot take that, they are routed from memory.
+func (m *Monitor) publish(ctx context.Context, alerts []Alert) {
+	m.mu.Lock()
+	state, _ := json.Marshal(m.memory()) // strings, numbers and recent times always marshal
+	m.mu.Unlock()
+
+	batch := journal.Batch{Source: event.AlertSource, Bookmarks: map[string][]byte{memoryBookmark: state}}
+	for _, a := range alerts {
+		m.log(a)
+		batch.Events = append(batch.Events, a.event())
+		delete(m.unsent, a.JobID)
+	}
+	if len(alerts) == 0 && bytes.Equal(state, m.saved) || m.store(ctx, batch) {
+		m.saved = state
+	} else {
+		for i, a := range alerts {
+			m.unsent[a.JobID] = &unsentAlert{event: &batch.Events[i]}
+		}
+	}
+	for id, u := range m.unsent {
+		if u.sinks = m.opts.Forwarder.SendNow(ctx, u.event, u.sinks); len(u.sinks) == 0 {
+			delete(m.unsent, id)
+		}
+	}
+}
+
+// store reports whether the batch is on disk. An append that hangs on a stalled
+// disk cannot be cancelled, so it is left behind until the journal closes, and
+// no other is begun meanwhile.
+func (m *Monitor) store(ctx context.Context, batch journal.Batch) bool {
+	if m.storing != nil && len(m.storing) == 0 || m.opts.Journal.Ready() != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTimeout)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- m.opts.Journal.AppendBatch(ctx, batch) }()
+	select {
+	case err := <-done:
+		m.storing = nil
+		return err == nil
+	case <-ctx.Done():
+		m.storing = done
+		return false
+	}
+}
+
+func (m *Monitor) log(a Alert) {
+	level := zapcore.WarnLevel
+	if a.JobStatus == Running {
+		level = zapcore.InfoLevel
+	}
+	m.opts.Log.Log(level, "alert", zap.String("job", a.JobID), zap.String("state", string(a.JobStatus)),
+		zap.String("description", a.JobStatusDescription), zap.String("cause", a.LastException))
+}

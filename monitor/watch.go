@@ -1,0 +1,44 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+)
+
+// watch is what the monitor remembers of one job from check to check.
+// The exported fields outlive the process.
+type watch struct {
+	// Announced is what the job's alerts have said is wrong.
+	Announced problems `json:"announced,omitempty"`
+	// FirstSeen is when a source was first checked.
+	FirstSeen time.Time `json:"first_seen,omitzero"`
+
+	suspected problems // found at the last check, for the first time
+	dying     bool     // the last check found new dead letters
+	dropped   uint64   // the sink's count of drops at the last check
+}
+
+// advance takes in what a check found, and reports whether that is a change
+// worth an alert: another state, or a problem that is new.
+func (w *watch) advance(found problems) (changed bool) {
+	var confirmed, suspected problems
+	for _, p := range found {
+		known := w.Announced.has(p.Kind)
+		if p.Kind.needsTwoChecks() && !known && !w.suspected.has(p.Kind) {
+			suspected = append(suspected, p)
+			continue
+		}
+		changed = changed || p.news || !known
+		confirmed = append(confirmed, p)
+	}
+	w.suspected = suspected
+	if len(suspected) > 0 && !changed {
+		return false // one problem may be turning into another, which is no recovery
+	}
+	changed = changed || confirmed.state() != w.Announced.state()
+	// What is new comes first, so that the alert leads with it and its cause.
+	isOld := func(p problem) bool { return !p.news && w.Announced.has(p.Kind) }
+	news := slices.DeleteFunc(slices.Clone(confirmed), isOld)
+	w.Announced = append(news, slices.DeleteFunc(confirmed, func(p problem) bool { return !isOld(p) })...)
+	return changed
+}
