@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/journal"
+)
+
+// DeadLetter is a dead letter as people may see it: without credentials.
+type DeadLetter struct {
+	ID   uint64    `json:"id"`
+	Time time.Time `json:"time"`
+	// Sink is empty if it was Source that gave up.
+	Sink   string `json:"sink,omitempty"`
+	Source string `json:"source"`
+	Cause  string `json:"cause"`
+	// Detail is cut short in lists.
+	Detail string `json:"detail,omitempty"`
+	// Event is what a sink was owed.
+	Event *Event `json:"event,omitempty"`
+	// Position is where a source met Raw, which it could not decode. Raw is left
+	// out of lists, and is quoted with escapes if it is not text.
+	Position string `json:"position,omitempty"`
+	Raw      string `json:"raw,omitempty"`
+}
+
+// Owner picks the dead letters of one sink or one source; if empty, all.
+type Owner struct {
+	Sink   string `json:"sink,omitempty"`
+	Source string `json:"source,omitempty"`
+}
+
+// DeadQuery asks for a page of dead letters.
+type DeadQuery struct {
+	Owner
+	// After and Before are IDs, and exclusive.
+	After, Before uint64
+	NewestFirst   bool
+	// Limit is 50 by default, and at most 1000.
+	Limit uint64
+}
+
+func (q *DeadQuery) params() params {
+	return params{"sink": &q.Sink, "source": &q.Source, "after": &q.After, "before": &q.Before, "newest": &q.NewestFirst, "limit": &q.Limit}
+}
+
+// DeadPage is a page of dead letters. The next starts beyond the last one's ID.
+type DeadPage struct {
+	Letters []DeadLetter `json:"letters"`
+	More    bool         `json:"more"`
+}
+
+func letterView(l *journal.DeadLetter) DeadLetter {
+	view := DeadLetter{
+		ID: l.ID, Time: l.Time, Sink: l.Sink, Source: l.Source, Cause: l.Cause, Position: l.Position,
+		Detail: maskQuoted(l.Detail, &l.Event),
+	}
+	if l.Sink != "" {
+		view.Event = new(viewOf(&l.Record))
+	}
+	return view
+}
+
+func (a *api) checkOwner(o Owner) error {
+	var err error
+	switch {
+	case o.Sink != "" && o.Source != "":
+		err = errorf(http.StatusBadRequest, "a dead letter belongs to a sink or to a source, so name only one")
+	case o.Sink != "":
+		_, err = FindSink(a.Monitor.Status(), o.Sink)
+	case o.Source != "":
+		_, err = FindSource(a.Monitor.Status(), o.Source)
+	}
+	return err
+}
+
+func (a *api) letters(r *http.Request) (*DeadPage, error) {
+	var q DeadQuery
+	if err := q.params().decode(r); err != nil {
+		return nil, err
+	}
+	if err := a.checkOwner(q.Owner); err != nil {
+		return nil, err
+	}
+	page, deadline := &DeadPage{Letters: []DeadLetter{}}, time.Now().Add(pageTime)
+	query := journal.DeadQuery{Sink: q.Sink, Source: q.Source, After: q.After, Before: q.Before, NewestFirst: q.NewestFirst}
+	for letter, err := range a.Journal.DeadLetters(query) {
+		if err != nil {
+			return nil, err
+		}
+		if n := len(page.Letters); n == limitOf(q.Limit) || n > 0 && time.Now().After(deadline) {
+			page.More = true
+			break
+		}
+		view := letterView(letter)
+		view.Detail = shorten(view.Detail)
+		if view.Event != nil {
+			view.Event.Body = nil
+		}
+		page.Letters = append(page.Letters, view)
+	}
+	return page, nil
+}
+
+func (a *api) letterByID(id uint64) (*journal.DeadLetter, error) {
+	letter, err := a.Journal.DeadLetter(id)
+	if errors.Is(err, journal.ErrNotFound) {
+		return nil, errorf(http.StatusNotFound, "there is no dead letter %d; it may have been retried or dropped", id)
+	}
+	return letter, err
+}
+
+func (a *api) letterOf(r *http.Request) (*journal.DeadLetter, error) {
+	id, err := pathID(r)
+	if err != nil {
+		return nil, err
+	}
+	return a.letterByID(id)
+}
+
+func (a *api) letter(r *http.Request) (*DeadLetter, error) {
+	letter, err := a.letterOf(r)
+	if err != nil {
+		return nil, err
+	}
+	view := letterView(letter)
+	if view.Raw = maskText(string(letter.Raw)); !utf8.ValidString(view.Raw) {
+		view.Raw = strconv.Quote(view.Raw)
+	}
+	return &view, nil
+}
+
+func (a *api) letterBody(r *http.Request) (json.RawMessage, error) {
+	letter, err := a.letterOf(r)
+	if err != nil || letter.Sink == "" {
+		return nil, err
+	}
+	return event.Masked(&letter.Event).JSON, nil
+}

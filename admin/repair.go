@@ -1,0 +1,191 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/journal"
+)
+
+// A request for all letters takes one step, so that memory stays flat.
+const (
+	stepLetters = 1000
+	stepTime    = 2 * time.Second
+	// redecodeTimeout bounds a source's wait for its schema registry.
+	redecodeTimeout = 30 * time.Second
+)
+
+// Selection names dead letters to retry or drop: IDs, or All of an Owner.
+type Selection struct {
+	IDs []uint64 `json:"ids,omitempty"`
+	All bool     `json:"all,omitempty"`
+	Owner
+	// After and Before are what is left of All. The first step fixes Before, so
+	// that a letter which dies again is not retried without end.
+	After  uint64 `json:"after,omitempty"`
+	Before uint64 `json:"before,omitempty"`
+}
+
+// Repair is the result of retrying or dropping.
+type Repair struct {
+	// Done counts the letters that were queued again, or dropped.
+	Done uint64 `json:"done"`
+	// Failed counts those that are still dead letters, and Reason is the first one's.
+	Failed uint64 `json:"failed"`
+	Reason string `json:"reason,omitempty"`
+	// Next is the request that goes on, if more letters are left.
+	Next *Selection `json:"next,omitempty"`
+}
+
+func (r *Repair) fail(n int, reason string) {
+	r.Failed += uint64(n)
+	r.Reason = cmp.Or(r.Reason, reason)
+}
+
+func (a *api) drop(r *http.Request) (*Repair, error) {
+	return a.repair(r, "dropped", func(letters []*journal.DeadLetter, result *Repair) error {
+		result.Done = uint64(len(letters))
+		return a.Journal.DropDead(letters...)
+	})
+}
+
+func (a *api) retry(r *http.Request) (*Repair, error) {
+	return a.repair(r, "retried", func(letters []*journal.DeadLetter, result *Repair) error {
+		bySink, deadline := map[string][]*journal.DeadLetter{}, time.Now().Add(stepTime)
+		for i, letter := range letters {
+			if letter.Sink != "" {
+				bySink[letter.Sink] = append(bySink[letter.Sink], letter)
+			} else if err := a.redecode(r.Context(), letter, result); err != nil {
+				return fmt.Errorf("dead letter %d: %w", letter.ID, err)
+			}
+			// Each letter of a source costs a sync.
+			if result.Next != nil && i+1 < len(letters) && time.Now().After(deadline) {
+				result.Next.After = letter.ID
+				break
+			}
+		}
+		for _, owed := range bySink {
+			if err := a.Forwarder.Retry(owed...); err != nil {
+				result.fail(len(owed), err.Error())
+			} else {
+				result.Done += uint64(len(owed))
+			}
+		}
+		return nil
+	})
+}
+
+func (a *api) redecode(ctx context.Context, letter *journal.DeadLetter, result *Repair) error {
+	reader := a.Monitor.Reader(letter.Source)
+	if reader == nil {
+		result.fail(1, fmt.Sprintf("the source %s is not in the config", letter.Source))
+		return nil
+	}
+	if err := a.Journal.Ready(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, redecodeTimeout)
+	defer cancel()
+	batch, err := reader.Redecode(ctx, *letter)
+	if err != nil {
+		return err
+	}
+	batch.Source, batch.Mends = letter.Source, letter.ID
+	if err := a.Journal.AppendBatch(ctx, batch); err != nil {
+		return err
+	}
+	if len(batch.Dead) > 0 {
+		result.fail(1, fmt.Sprintf("%s: %s", letter.Position, batch.Dead[0].Cause))
+	} else {
+		result.Done++
+	}
+	return nil
+}
+
+func (a *api) repair(r *http.Request, verb string, act func([]*journal.DeadLetter, *Repair) error) (*Repair, error) {
+	selection, err := readJSON[Selection](r)
+	if err != nil {
+		return nil, err
+	}
+	if selection.All == (len(selection.IDs) > 0) || len(selection.IDs) > stepLetters {
+		return nil, errorf(http.StatusBadRequest, "name either all dead letters, or up to %d by their ids", stepLetters)
+	}
+	if err := a.checkOwner(selection.Owner); err != nil {
+		return nil, err
+	}
+
+	a.repairing.Lock()
+	defer a.repairing.Unlock()
+	var (
+		letters []*journal.DeadLetter
+		result  Repair
+	)
+	if selection.All {
+		letters, result.Next, err = a.nextLetters(selection)
+	} else {
+		letters, err = a.namedLetters(selection)
+	}
+	if err != nil || len(letters) == 0 {
+		return &Repair{}, err
+	}
+	if err := act(letters, &result); err != nil {
+		return nil, err
+	}
+	if result.Next != nil && result.Next.After+1 == result.Next.Before {
+		result.Next = nil
+	}
+	a.Log.Info("an operator "+verb+" dead letters", zap.Uint64("letters", result.Done))
+	return &result, nil
+}
+
+// namedLetters returns each letter once, in the order in which they died.
+func (a *api) namedLetters(s Selection) ([]*journal.DeadLetter, error) {
+	var letters []*journal.DeadLetter
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(s.IDs))) {
+		letter, err := a.letterByID(id)
+		if err != nil {
+			return nil, err
+		}
+		if s.Sink != "" && letter.Sink != s.Sink || s.Source != "" && (letter.Sink != "" || letter.Source != s.Source) {
+			return nil, errorf(http.StatusBadRequest, "dead letter %d does not belong to %s", id, s.Sink+s.Source)
+		}
+		letters = append(letters, letter)
+	}
+	return letters, nil
+}
+
+// nextLetters returns one step's letters, and the selection that is left.
+func (a *api) nextLetters(s Selection) ([]*journal.DeadLetter, *Selection, error) {
+	if s.Before == 0 {
+		for newest, err := range a.Journal.DeadLetters(journal.DeadQuery{Sink: s.Sink, Source: s.Source, NewestFirst: true}) {
+			if err != nil {
+				return nil, nil, err
+			}
+			s.Before = newest.ID + 1
+			break
+		}
+		if s.Before == 0 {
+			return nil, nil, nil
+		}
+	}
+	var (
+		letters []*journal.DeadLetter
+		size    int
+	)
+	for letter, err := range a.Journal.DeadLetters(journal.DeadQuery{Sink: s.Sink, Source: s.Source, After: s.After, Before: s.Before}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		letters, s.After = append(letters, letter), letter.ID
+		if size += len(letter.JSON) + len(letter.Form) + len(letter.Raw); len(letters) == stepLetters || size >= pageBytes {
+			break
+		}
+	}
+	return letters, &s, nil
+}

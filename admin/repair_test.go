@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"slices"
+	"testing"
+)
+
+func (f *fixture) deadCount() uint64 {
+	return must(FindSource(must(f.Status(f.t.Context())), "rows")).DeadLetters
+}
+
+func TestDropAllTakesStepsAndSparesLaterLetters(t *testing.T) {
+	f := newFixture(t)
+	f.bury(2*stepLetters + 1)
+	steps := 1
+	result := must(f.Drop(t.Context(), Selection{All: true}, func(Repair) {
+		steps++
+		f.bury(1)
+	}))
+	if result.Done != 2*stepLetters+1 || steps != 3 || f.deadCount() != 2 {
+		t.Errorf("dropped %d in %d steps, and left %d", result.Done, steps, f.deadCount())
+	}
+}
+
+func TestASourcesLettersAreReplacedByWhatTheyNowDecodeTo(t *testing.T) {
+	f := newFixture(t)
+	f.bury(5)
+	all := Selection{All: true, Owner: Owner{Source: "rows"}}
+	if got := must(f.Retry(t.Context(), all, func(Repair) {})); got.Done != 0 || got.Failed != 5 || got.Reason != "line 0: bad row" || f.deadCount() != 5 {
+		t.Fatalf("got %+v, with %d letters left", got, f.deadCount())
+	}
+
+	f.rows.mended = true
+	third := must(f.DeadLetters(t.Context(), DeadQuery{})).Letters[2].ID
+	must(f.Retry(t.Context(), Selection{IDs: []uint64{third, third}}, func(Repair) {}))
+	must(f.Retry(t.Context(), all, func(Repair) {}))
+	if got := f.found(EventQuery{}); !slices.Equal(got, []string{"2", "0", "1", "3", "4"}) || f.deadCount() != 0 {
+		t.Errorf("stored %v, with %d letters left", got, f.deadCount())
+	}
+}
+
+func TestAnUnclearSelectionDropsNothing(t *testing.T) {
+	f := newFixture(t)
+	f.bury(2)
+	for _, request := range []any{
+		Selection{},
+		Selection{All: true, IDs: []uint64{1}},
+		Selection{IDs: []uint64{1, 99}},
+		Selection{IDs: []uint64{1}, Owner: Owner{Source: "slack"}},
+		Selection{All: true, Owner: Owner{Sink: "rows"}},
+		map[string]any{"all": true, "sorce": "slack"},
+	} {
+		if _, err := post[Repair](t.Context(), f.Client, "/api/dead/drop", request); err == nil || f.deadCount() != 2 {
+			t.Fatalf("%+v: got %v, with %d letters left", request, err, f.deadCount())
+		}
+	}
+}
