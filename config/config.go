@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/forward"
 	"github.com/slackgate/slackgate/forward/sink"
 	"github.com/slackgate/slackgate/handler"
 	"github.com/slackgate/slackgate/route"
@@ -37,6 +38,18 @@ func (c *Config) SourceNames() []string {
 		names = append(names, s.Name)
 	}
 	return append(names, event.AlertSource)
+}
+
+// Destinations returns the sinks as the forwarder takes them.
+func (c *Config) Destinations() []*forward.Destination {
+	var all []*forward.Destination
+	for _, s := range c.Sinks {
+		all = append(all, &forward.Destination{
+			Name: s.Name, Type: s.Type, Sink: s.Sink, Plan: s.Plan,
+			Mask: s.Mask, MaxBacklog: s.MaxBacklog, DeadAfter: s.DeadAfter,
+		})
+	}
+	return all
 }
 
 // SlackSources returns the sources that take Slack's requests, by name.

@@ -22,7 +22,11 @@ type cli struct {
 	Config string `short:"c" env:"SLACKGATE_CONFIG" placeholder:"FILE" help:"YAML file with sources, sinks and routes."`
 	JSON   bool   `help:"Print JSON instead of tables."`
 
+	Serve   serveCmd   `cmd:"" group:"Run" help:"Take Slack's requests, store them and deliver them."`
+	Demo    demoCmd    `cmd:"" group:"Run" help:"Watch slackgate work, with no Slack, secret or broker."`
 	Version versionCmd `cmd:"" group:"Run" help:"Print the version."`
+
+	Check checkCmd `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
 }
 
 // app is what all commands share.

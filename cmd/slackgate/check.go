@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/slackgate/slackgate/config"
+)
+
+type checkCmd struct {
+	File      string `arg:"" optional:"" help:"The config file, in place of --config."`
+	Event     string `placeholder:"FILE" help:"Show what each sink would get of the events in this JSON or JSON Lines file (- for standard input). Nothing is sent."`
+	Source    string `placeholder:"NAME" help:"The source that the events come from, if there are several."`
+	NoSecrets bool   `help:"Only warn of secrets that are not at hand, as --event does."`
+}
+
+// checkResult is what check prints under --json.
+type checkResult struct {
+	Valid    bool            `json:"valid"`
+	Problems config.Problems `json:"problems,omitempty"`
+	Warnings config.Problems `json:"warnings,omitempty"`
+	Parts    []checkedPart   `json:"parts,omitempty"`
+	Events   []eventTrial    `json:"events,omitempty"`
+}
+
+// checkedPart is a source, a route or a sink.
+type checkedPart struct {
+	Part   string   `json:"part"`
+	Name   string   `json:"name"`
+	Type   string   `json:"type,omitempty"`
+	Target string   `json:"target,omitempty"`
+	From   []string `json:"from,omitempty"`
+	To     []string `json:"to,omitempty"`
+}
+
+func (c *checkCmd) Run(a *app) error {
+	if c.Source != "" && c.Event == "" {
+		return errors.New("--source says where the events of --event come from; add --event FILE")
+	}
+	mode := config.NoShorthandSecret
+	if c.NoSecrets || c.Event != "" {
+		mode = config.Lenient
+	}
+	a.configFile = cmp.Or(c.File, a.configFile)
+	cfg, err := a.loadConfig(mode)
+	if problems, ok := errors.AsType[config.Problems](err); ok && a.json {
+		return cmp.Or(a.printJSON(checkResult{Problems: problems}, "  "), errReported)
+	} else if err != nil {
+		return err
+	}
+	if !a.json {
+		for _, warning := range cfg.Warnings {
+			a.notef("warning: %s\n", oneLine(warning.String()))
+		}
+	}
+
+	result := checkResult{Valid: true, Warnings: cfg.Warnings}
+	if c.Event != "" {
+		return c.tryEvents(a, cfg, result)
+	}
+	result.Parts = partsOf(cfg)
+	return a.print(result, func() {
+		var rows [][]string
+		for _, p := range result.Parts {
+			rows = append(rows, []string{p.Part, p.Name, p.Type, p.describe()})
+		}
+		a.printTable(nil, rows)
+		a.printf("\n%s is valid.\n", cmp.Or(cfg.File, "The config from the environment"))
+	})
+}
+
+func partsOf(cfg *config.Config) []checkedPart {
+	var parts []checkedPart
+	for _, s := range cfg.Sources {
+		part := checkedPart{Part: "source", Name: s.Name, Type: s.Type, Target: sourceTarget(s)}
+		if s.Slack != nil && s.Slack.AnswerFrom != "" {
+			part.Target += ", answered by " + s.Slack.AnswerFrom
+		}
+		parts = append(parts, part)
+	}
+	for _, r := range cfg.Graph.Stats() {
+		parts = append(parts, checkedPart{Part: "route", Name: r.Name, From: r.From, To: r.Sinks})
+	}
+	for _, s := range cfg.Sinks {
+		parts = append(parts, checkedPart{Part: "sink", Name: s.Name, Type: s.Type, Target: s.Sink.Traits().Target, From: s.Plan.Sources()})
+	}
+	return parts
+}
+
+func (p checkedPart) describe() string {
+	from := strings.Join(p.From, ", ")
+	switch {
+	case p.Part == "route":
+		return from + " → " + cmp.Or(strings.Join(p.To, ", "), "other routes")
+	case from != "":
+		return p.Target + " ← " + from
+	}
+	return p.Target
+}

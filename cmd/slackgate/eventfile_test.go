@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestEventFilesAsPeopleSaveThem(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a":1}`:                               `1:{"a":1}`,
+		"\ufeff{\"a\":1}\r\n\r\n{\"a\":2}\r\n":  `1:{"a":1} 3:{"a":2}`,
+		"\xff\xfe{\x00}\x00":                    `1:{}`,
+		"\n{\n \"a\": [1]\n}\n{}":               "2:{\n \"a\": [1]\n} 5:{}",
+		"[\n {\"a\":1},\n {\"a\":2}\n]\n":       `2:{"a":1} 3:{"a":2}`,
+		"command=%2Fdeploy&text=now\r\n":        `1:command=%2Fdeploy&text=now`,
+		"":                                      "- holds no event",
+		"[]":                                    "- holds no event",
+		"{}\n{\n \"a\": 1,\n}\n":                "-:4: this is not JSON",
+		"{}\n{\"a\":":                           "-:2: this is not JSON",
+		"[\n{},\n{},\n":                         "-:3: this is not JSON",
+		"{\"a\":\"caf\xe9\"}":                   "- is not UTF-8 text",
+		strings.Repeat("[", 20_000) + "\n{}\n]": "-:1: this is not JSON",
+	} {
+		events, err := (&app{stdin: strings.NewReader(text)}).readEvents("-")
+		var got []string
+		for _, e := range events {
+			got = append(got, fmt.Sprintf("%d:%s", e.line, e.body))
+		}
+		if err != nil && !strings.HasPrefix(err.Error(), want) || err == nil && strings.Join(got, " ") != want {
+			t.Errorf("%.40q gives %q, %v; want %q", text, got, err, want)
+		}
+	}
+}

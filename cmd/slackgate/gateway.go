@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/slackgate/slackgate/handler"
+)
+
+var errStopping = errors.New("the server is stopping")
+
+// gateway is a running server: an engine with its listeners and sources.
+type gateway struct {
+	*engine
+	addr    net.Addr
+	handler *handler.Handler
+	servers []*http.Server
+
+	readers, watchers *crew
+	stopping          atomic.Bool
+	// broken gets the error of a listener that has died.
+	broken chan error
+}
+
+// startGateway returns once requests are being served. On an error, nothing is left open.
+func startGateway(e *engine) (*gateway, error) {
+	public, err := net.Listen("tcp", e.cfg.Addr)
+	if err != nil {
+		return nil, cannotListen(err, e.cfg.Addr, "SLACKGATE_ADDR")
+	}
+	if err := e.open(); err != nil {
+		return nil, errors.Join(err, public.Close())
+	}
+	g := &gateway{engine: e, addr: public.Addr(), readers: newCrew(), watchers: newCrew(), broken: make(chan error, 1)}
+	g.handler = handler.New(handler.Options{
+		Sources: e.cfg.SlackSources(), Journal: e.journal, Answerer: e.forwarder,
+		Log: e.log, Ready: g.ready,
+	})
+
+	g.serve(public, g.handler)
+	for _, s := range e.cfg.Sources {
+		if s.Reader != nil {
+			g.readers.start(func(ctx context.Context) { s.Reader.Run(ctx, e.journal) })
+		}
+	}
+	return g, nil
+}
+
+// serve takes requests from a listener until intake stops, and then closes it.
+func (g *gateway) serve(listener net.Listener, h http.Handler) {
+	server := handler.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Each connection ends after an answer. Closing idle ones instead would
+		// race with a load balancer that is about to use them.
+		if g.stopping.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		h.ServeHTTP(w, r)
+	}), g.log)
+	g.servers = append(g.servers, server)
+	g.watchers.start(func(context.Context) { g.listenerEnded(server.Serve(listener)) })
+}
+
+func (g *gateway) listenerEnded(err error) {
+	if err == nil || errors.Is(err, http.ErrServerClosed) {
+		return
+	}
+	select {
+	case g.broken <- fmt.Errorf("a listener stopped: %w", err):
+	default:
+	}
+}
+
+// ready asks only whether an event can be stored, never whether the sinks are up.
+func (g *gateway) ready() error {
+	if g.stopping.Load() {
+		return errStopping
+	}
+	return g.journal.Ready()
+}
+
+func cannotListen(err error, addr, variable string) error {
+	netErr, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case !ok:
+		return err
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%s is already in use; stop what listens there, or set %s to another address", addr, variable)
+	}
+	return fmt.Errorf("cannot listen on %s (%w); set %s to another address", addr, netErr.Err, variable)
+}
+
+// crew is a set of goroutines that stop together.
+type crew struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func newCrew() *crew {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &crew{ctx: ctx, cancel: cancel}
+}
+
+func (c *crew) start(work func(context.Context)) { c.running.Go(func() { work(c.ctx) }) }
+
+func (c *crew) stop() {
+	c.cancel()
+	c.running.Wait()
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/config"
+)
+
+type serveCmd struct{}
+
+func (c *serveCmd) Run(ctx context.Context, a *app) error {
+	hurry, release := secondSignal()
+	defer release()
+
+	log, err := newServerLog(a.stderr)
+	if err != nil {
+		return err
+	}
+	e, err := newEngine(config.Options{File: a.configFile, Log: log.Logger})
+	if err != nil {
+		return err
+	}
+	g, err := startGateway(e)
+	if err != nil {
+		return err
+	}
+	for _, warning := range g.cfg.Warnings {
+		log.Warn("check the config", zap.Stringer("warning", warning))
+	}
+	a.announce(log, g)
+
+	select {
+	case <-ctx.Done():
+	case err = <-g.broken:
+	}
+	return errors.Join(err, g.stop(hurry))
+}
+
+// secondSignal returns a context that ends when we are told to stop for the
+// second time. A third signal ends the process.
+func secondSignal() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, stopSignals...)
+	go func() {
+		defer signal.Stop(signals)
+		defer cancel()
+		for range 2 {
+			select {
+			case <-signals:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/config"
+	"github.com/slackgate/slackgate/forward"
+	"github.com/slackgate/slackgate/journal"
+)
+
+// engine is slackgate without its listeners: what works on the data folder.
+type engine struct {
+	cfg       *config.Config
+	log       *zap.Logger
+	journal   *journal.Journal
+	forwarder *forward.Forwarder
+
+	// opened is the journal for the sinks, which are built before it.
+	opened atomic.Pointer[journal.Journal]
+}
+
+// newEngine loads the config. It opens nothing.
+func newEngine(opts config.Options) (*engine, error) {
+	e := &engine{log: opts.Log}
+	opts.Crowded = func(dir string) bool {
+		j := e.opened.Load()
+		return j != nil && j.Crowded(dir)
+	}
+	var err error
+	e.cfg, err = config.Load(opts)
+	return e, err
+}
+
+// open takes the data folder and starts to deliver.
+func (e *engine) open() (err error) {
+	e.journal, err = journal.Open(journal.Options{Dir: e.cfg.DataDir, Retention: e.cfg.Retention, MinFree: e.cfg.MinFree, Log: e.log})
+	if err != nil {
+		return err
+	}
+	e.opened.Store(e.journal)
+	e.forwarder, err = forward.New(forward.Options{
+		Journal: e.journal, Destinations: e.cfg.Destinations(), Sources: e.cfg.SourceNames(), Log: e.log,
+	})
+	if err != nil {
+		return errors.Join(err, e.journal.Close())
+	}
+	return nil
+}
+
+// close finishes the deliveries in flight, until ctx ends, and saves the cursors.
+func (e *engine) close(ctx context.Context) error {
+	e.forwarder.Stop(ctx)
+	return e.journal.Close()
+}
+
+// sourceTarget says what a source reads, for people.
+func sourceTarget(s *config.Source) string {
+	if s.Slack != nil {
+		return strings.Join(s.Slack.Paths(), ", ")
+	}
+	return s.Reader.Health().Target
+}
