@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/slackgate/slackgate/admin"
 	"github.com/slackgate/slackgate/handler"
 )
 
@@ -21,6 +22,7 @@ type gateway struct {
 	addr    net.Addr
 	handler *handler.Handler
 	servers []*http.Server
+	admin   *admin.Server
 
 	readers, watchers *crew
 	stopping          atomic.Bool
@@ -38,12 +40,21 @@ func startGateway(e *engine) (*gateway, error) {
 		return nil, errors.Join(err, public.Close())
 	}
 	g := &gateway{engine: e, addr: public.Addr(), readers: newCrew(), watchers: newCrew(), broken: make(chan error, 1)}
+	g.admin, err = admin.Listen(admin.Options{
+		Addr: e.cfg.AdminAddr, Token: e.cfg.AdminToken, DataDir: e.cfg.DataDir, Ready: g.ready,
+		Backend: admin.Backend{Journal: e.journal, Forwarder: e.forwarder, Monitor: e.monitor, Log: e.log},
+	})
+	if err != nil {
+		return nil, errors.Join(cannotListen(err, e.cfg.AdminAddr, "SLACKGATE_ADMIN_ADDR"), public.Close(), e.close(context.Background()))
+	}
 	g.handler = handler.New(handler.Options{
 		Sources: e.cfg.SlackSources(), Journal: e.journal, Answerer: e.forwarder,
-		Log: e.log, Ready: g.ready,
+		Log: e.log, Observer: e.monitor, Ready: g.ready,
 	})
 
 	g.serve(public, g.handler)
+	g.watchers.start(func(context.Context) { g.listenerEnded(g.admin.Serve()) })
+	g.watchers.start(e.monitor.Run)
 	for _, s := range e.cfg.Sources {
 		if s.Reader != nil {
 			g.readers.start(func(ctx context.Context) { s.Reader.Run(ctx, e.journal) })

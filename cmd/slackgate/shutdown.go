@@ -15,6 +15,7 @@ const (
 	requestsTimeout = handler.AckDeadline + 500*time.Millisecond
 	// A delivery that is cut short is repeated after the next start.
 	deliveriesTimeout = 10 * time.Second
+	adminTimeout      = time.Second
 )
 
 // stop ends the server without refusing a request or repeating a delivery.
@@ -29,6 +30,7 @@ func (g *gateway) stop(hurry context.Context) error {
 	within(context.WithoutCancel(hurry), requestsTimeout, g.stopIntake)
 	within(hurry, g.cfg.DrainTimeout, func(ctx context.Context) { g.forwarder.Drain(ctx) })
 
+	within(hurry, adminTimeout, func(ctx context.Context) { _ = g.admin.Shutdown(ctx) })
 	g.watchers.stop()
 	within(hurry, deliveriesTimeout, g.forwarder.Stop)
 	g.reportBacklog()

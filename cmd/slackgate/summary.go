@@ -27,7 +27,7 @@ func (a *app) announce(log serverLog, g *gateway) {
 			sinks = append(sinks, s.Name+": "+s.Type+" "+s.Sink.Traits().Target)
 		}
 		log.always.Info("ready", zap.String("version", version),
-			zap.Stringer("addr", g.addr),
+			zap.Stringer("addr", g.addr), zap.Stringer("admin_addr", g.admin.Addr()),
 			zap.Strings("request_urls", urls), zap.Strings("sources", sources), zap.Strings("sinks", sinks),
 			zap.String("data_dir", cfg.DataDir))
 		return
@@ -50,6 +50,7 @@ func (a *app) announce(log serverLog, g *gateway) {
 		row("Sink", s.Name+" → "+s.Sink.Traits().Target)
 	}
 	row("Data folder", cfg.DataDir)
+	row("Metrics", localURL(g.admin.Addr())+"/metrics")
 	row("Inbox", "slackgate inbox prints its link")
 	a.notef("\nslackgate %s is ready on %s\n\n%s\n", version, g.addr, table(rows))
 }

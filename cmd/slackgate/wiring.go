@@ -11,6 +11,7 @@ import (
 	"github.com/slackgate/slackgate/config"
 	"github.com/slackgate/slackgate/forward"
 	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/monitor"
 )
 
 // engine is slackgate without its listeners: what works on the data folder.
@@ -19,6 +20,7 @@ type engine struct {
 	log       *zap.Logger
 	journal   *journal.Journal
 	forwarder *forward.Forwarder
+	monitor   *monitor.Monitor
 
 	// opened is the journal for the sinks, which are built before it.
 	opened atomic.Pointer[journal.Journal]
@@ -49,6 +51,11 @@ func (e *engine) open() (err error) {
 	if err != nil {
 		return errors.Join(err, e.journal.Close())
 	}
+	watched := monitorOptions(e.cfg, e.journal, e.forwarder)
+	watched.Log = e.log
+	if e.monitor, err = monitor.New(watched); err != nil {
+		return errors.Join(err, e.close(context.Background()))
+	}
 	return nil
 }
 
@@ -56,6 +63,16 @@ func (e *engine) open() (err error) {
 func (e *engine) close(ctx context.Context) error {
 	e.forwarder.Stop(ctx)
 	return e.journal.Close()
+}
+
+func monitorOptions(cfg *config.Config, j *journal.Journal, forwarder *forward.Forwarder) monitor.Options {
+	opts := monitor.Options{Settings: cfg.Monitor, Journal: j, Forwarder: forwarder, Routes: cfg.Graph, Version: thisBuild().Version}
+	for _, s := range cfg.Sources {
+		opts.Sources = append(opts.Sources, monitor.Source{
+			Name: s.Name, Type: s.Type, Target: sourceTarget(s), ExpectEvery: s.ExpectEvery, Reader: s.Reader,
+		})
+	}
+	return opts
 }
 
 // sourceTarget says what a source reads, for people.
