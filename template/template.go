@@ -105,6 +105,18 @@ func (t *Template) Static() (string, bool) {
 	return t.literals[0], true
 }
 
+// Redacted returns a template that shows only the values, with an ellipsis for
+// the text around them, which may hold a secret.
+func (t *Template) Redacted() *Template {
+	literals := make([]string, len(t.literals))
+	for i, text := range t.literals {
+		if text != "" {
+			literals[i] = "…"
+		}
+	}
+	return &Template{literals: literals, placeholders: t.placeholders}
+}
+
 // Render fills in the placeholders from e. Its error may quote the event.
 func (t *Template) Render(e *event.Event) ([]byte, error) {
 	if text, ok := t.Static(); ok {

@@ -75,7 +75,7 @@ func (s Settings) Connection() (Connection, setting.Problems) {
 func brokers(entries []string, problems *setting.Problems) []string {
 	var addresses []string
 	for i, entry := range entries {
-		for _, address := range strings.Fields(strings.ReplaceAll(entry, ",", " ")) {
+		for address := range strings.FieldsSeq(strings.ReplaceAll(entry, ",", " ")) {
 			if !strings.Contains(address, ":") {
 				address = net.JoinHostPort(address, defaultPort)
 			}

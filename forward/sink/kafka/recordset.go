@@ -49,7 +49,8 @@ func newRecordSet() *recordSet {
 
 // add appends a record, unless that would take a set that is not empty past limit bytes.
 func (s *recordSet) add(m *sink.Message, limit int) bool {
-	head := append(s.scratch[:0], 0, 0) // No attributes, and the batch's timestamp.
+	head := s.scratch[:0]
+	head = append(head, 0, 0) // No attributes, and the batch's timestamp.
 	head = binary.AppendVarint(head, int64(s.count))
 	if m.Key == "" {
 		head = binary.AppendVarint(head, -1)

@@ -101,17 +101,30 @@ func headerSafe(id string) string {
 	return id
 }
 
-// Preview hides the headers from the config, which often hold a token, and the
-// signature, which could be replayed.
+// Preview shows what the event put into the URL and the headers, but not what
+// the config did, which is often a token, nor the signature, which could be replayed.
 func (w *webhook) Preview(m sink.Message) sink.Preview {
-	fields := []sink.Field{{Name: w.method, Value: httpcall.Redact(w.url)}}
-	header := w.header(m)
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		value := header[name][0]
-		if name != headerID && name != "Content-Type" && !strings.HasSuffix(name, "-Timestamp") {
-			value = secret.Text(value).String()
+	filledIn := func(t *template.Template) string {
+		text, _ := t.Redacted().Render(m.Event) // Render has been through the same values.
+		return string(text)
+	}
+	target := httpcall.Redact(w.url)
+	if w.urlTemplate != nil {
+		target = w.url.Scheme + "://" + w.url.Host + "/" + filledIn(w.urlTemplate)
+	}
+	shown := map[string]string{}
+	for name, values := range w.header(m) {
+		shown[name] = secret.Text(values[0]).String()
+		if name == headerID || name == "Content-Type" || strings.HasSuffix(name, "-Timestamp") {
+			shown[name] = values[0]
 		}
-		fields = append(fields, sink.Field{Name: name, Value: value})
+	}
+	for _, h := range w.headerTemplates {
+		shown[h.name] = filledIn(h.value)
+	}
+	fields := []sink.Field{{Name: w.method, Value: target}}
+	for _, name := range slices.Sorted(maps.Keys(shown)) {
+		fields = append(fields, sink.Field{Name: name, Value: shown[name]})
 	}
 	return sink.Preview{Fields: fields, Body: string(m.Body)}
 }

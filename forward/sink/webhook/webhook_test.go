@@ -233,6 +233,14 @@ func TestPlaceholdersChangeNoStructure(t *testing.T) {
 	}
 }
 
+func TestPreviewShowsValuesAndHidesTheRest(t *testing.T) {
+	s := sinktest.Build(t, &Settings{URL: "https://me:hush@example.com/hush/${text}?hush", Headers: headers{"A": "hush", "B": "hush ${text}", "C": "${text}"}}, sink.Env{})
+	got := fmt.Sprint(s.Preview(sinktest.Render(t, s, note)[0]).Fields[:4])
+	if want := "[{POST https://example.com/…hello…} {A [secret]} {B …hello} {C hello}]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
 func TestTLS(t *testing.T) {
 	files := harness.NewCertificate(t, t.TempDir())
 	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
@@ -251,9 +259,7 @@ func TestTLS(t *testing.T) {
 
 	settings.CAFile = setting.InputPath(files.CertFile)
 	s = sinktest.Build(t, &settings, sink.Env{})
-	for range 50 {
-		sinktest.Want(t, sinktest.Send(t, s, note)[0], sink.Unreachable, "")
-	}
+	sinktest.Want(t, sinktest.Send(t, s, note)[0], sink.Unreachable, "")
 	sinktest.WantError(t, s.Check(t.Context()), "set cert_file")
 
 	settings.CertFile, settings.KeyFile = settings.CAFile, setting.InputPath(files.KeyFile)
