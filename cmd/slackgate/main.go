@@ -26,7 +26,8 @@ type cli struct {
 	Demo    demoCmd    `cmd:"" group:"Run" help:"Watch slackgate work, with no Slack, secret or broker."`
 	Version versionCmd `cmd:"" group:"Run" help:"Print the version."`
 
-	Check checkCmd `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
+	Check    checkCmd    `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
+	AsyncAPI asyncapiCmd `cmd:"" name:"asyncapi" group:"Set up" help:"Print an AsyncAPI document for the topics and webhooks."`
 }
 
 // app is what all commands share.
