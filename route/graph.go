@@ -140,6 +140,7 @@ type Step struct {
 func (g *Graph) Trace(e *event.Event) []Step {
 	p := newPlan(nil, g.routes)
 	r := newRun(e)
+	r.counted = true // on this plan's own steps, which say below what matched
 	defer r.release()
 	trace := make([]Step, len(p.steps))
 	for i, st := range p.steps {
