@@ -10,6 +10,7 @@ import (
 
 	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/suggest"
 	"github.com/slackgate/slackgate/route"
 	"github.com/slackgate/slackgate/template"
 )
@@ -69,12 +70,12 @@ func (l *loader) entriesOf(at place) []entry {
 func (l *loader) failKey(in place, e entry, known []string) {
 	at := place{path: in.path, keyLine: e.line}
 	name, _, joined := strings.Cut(strings.Replace(e.key, "=", ":", 1), ":")
-	match, near := closest(name, known)
+	match, near := suggest.Closest(name, known)
 	switch {
 	case near && joined:
 		l.report(at, "write a colon and a space after "+strconv.Quote(match))
 	case near:
-		l.report(at, "unknown key "+strconv.Quote(name)+"; "+suggest(name, known))
+		l.report(at, "unknown key "+strconv.Quote(name)+"; "+didYouMean(name, known))
 	case e.value.kind == blank || joined:
 		l.report(at, "there is an unknown key with no value; between { }, put a value that holds a comma in quotes")
 	default:

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/kelseyhightower/envconfig"
+
+	"github.com/slackgate/slackgate/internal/suggest"
 )
 
 // The names of what the variables stand for.
@@ -114,7 +116,7 @@ func (l *loader) warnOfUnknownVariables() {
 		if short == "PORT" {
 			short = "ADDR"
 		}
-		if match, ok := closest(short, known); ok {
+		if match, ok := suggest.Closest(short, known); ok {
 			if !strings.HasPrefix(match, "SLACK_") {
 				match = prefix + match
 			}

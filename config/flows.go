@@ -101,7 +101,7 @@ func (l *loader) chooseAnswerer(from *Source, sinks []*Sink) {
 	case i < 0 && name == noAnswers:
 		from.Slack.AnswerFrom = ""
 	case i < 0:
-		l.fail(at, "unknown sink %q; %s", name, suggest(name, append(all, noAnswers)))
+		l.fail(at, "unknown sink %q; %s", name, didYouMean(name, append(all, noAnswers)))
 	case !canAnswer(sinks[i].Sink):
 		l.fail(at, "a %s sink cannot answer; name a webhook", sinks[i].Type)
 	case !feeds(from, sinks[i]):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/internal/suggest"
 	"github.com/slackgate/slackgate/route"
 )
 
@@ -54,12 +55,12 @@ func (l *loader) refer(at place, written []string, to names) []string {
 			found = append(found, name)
 			continue
 		}
-		cure := suggest(name, to.known)
+		cure := didYouMean(name, to.known)
 		if several := splitList(name); len(several) > 1 {
 			cure = "write several as a list, such as [" + strings.Join(several, ", ") + "]"
 		}
 		for _, part := range splitList(name) {
-			if meant, ok := closest(part, to.known); ok {
+			if meant, ok := suggest.Closest(part, to.known); ok {
 				to.used[meant] = true
 			}
 		}

@@ -123,7 +123,7 @@ func (m *schemaMaker) object(structs ...any) *jsonschema.Schema {
 // reworded puts a field's comment on one line, with the key for the Go name.
 func reworded(key string, s *jsonschema.Schema) *jsonschema.Schema {
 	words := strings.Fields(s.Description)
-	if len(words) > 0 && fold(words[0]) == fold(key) {
+	if len(words) > 0 && strings.EqualFold(words[0], strings.ReplaceAll(key, "_", "")) {
 		words[0] = key
 	}
 	s.Description = strings.Join(words, " ")

@@ -2,45 +2,14 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/slackgate/slackgate/internal/suggest"
 )
 
-// Names longer than this are not typing mistakes, and are slow to compare.
-const maxNameLength = 64
-
-// closest returns the known name that a mistyped one most likely stands for.
-func closest(name string, known []string) (string, bool) {
-	if len(name) > maxNameLength {
-		return "", false
-	}
-	typed := fold(name)
-	best, bestDistance := "", max(len(typed)/3, 2)+1
-	for _, candidate := range known {
-		folded := fold(candidate)
-		distance := levenshtein.ComputeDistance(typed, folded)
-		if distance < bestDistance && distance < max(len(typed), len(folded)) {
-			best, bestDistance = candidate, distance
-		}
-	}
-	if best == "" && len(typed) >= 3 {
-		// A part of the name, such as url for webhook_url.
-		if i := slices.IndexFunc(known, func(k string) bool { return strings.Contains(fold(k), typed) }); i >= 0 {
-			best = known[i]
-		}
-	}
-	return best, best != ""
-}
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
-func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
-
-// suggest is the cure for a name that is not among the known ones.
-func suggest(name string, known []string) string {
-	if match, ok := closest(name, known); ok {
+// didYouMean is the cure for a name that is not among the known ones.
+func didYouMean(name string, known []string) string {
+	if match, ok := suggest.Closest(name, known); ok {
 		return fmt.Sprintf("did you mean %q?", match)
 	}
 	return choose(known)

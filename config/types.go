@@ -55,7 +55,7 @@ func (l *loader) typeOf(section place, known []string) string {
 	}
 	name, ok := l.text(at, textKind{})
 	if ok && !slices.Contains(known, name) {
-		l.fail(at, "unknown type %s; %s", strconv.Quote(name), suggest(name, known))
+		l.fail(at, "unknown type %s; %s", strconv.Quote(name), didYouMean(name, known))
 		return ""
 	}
 	return name

@@ -67,7 +67,7 @@ func TestCheckShowsWhatServeWouldSend(t *testing.T) {
 
 func TestCheckTreatsACommandAsTheSourceWould(t *testing.T) {
 	t.Parallel()
-	g, _ := checkGateway(t, `{"token":"legacy-token","command":"/go","text":"\u009b2J`+"\u009b"+`","response_url":"https://hooks.slack.com/private"}`)
+	g, _ := checkGateway(t, `{"token":"legacy-token","command":"/go","user_id":"U1","channel_id":"C1","text":"\u009b2J`+"\u009b"+`","response_url":"https://hooks.slack.com/private"}`)
 	shown := g.MustRun("check", "--event", "events.json", "--source", "app")
 	checkHas(t, shown, "slash_command", "sink log gets", `"command":"/go"`)
 	for _, text := range []string{"legacy-token", "hooks.slack.com", "\u009b"} {
