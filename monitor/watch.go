@@ -21,24 +21,23 @@ type watch struct {
 // advance takes in what a check found, and reports whether that is a change
 // worth an alert: another state, or a problem that is new.
 func (w *watch) advance(found problems) (changed bool) {
-	var confirmed, suspected problems
+	var fresh, known, suspected problems
 	for _, p := range found {
-		known := w.Announced.has(p.Kind)
-		if p.Kind.needsTwoChecks() && !known && !w.suspected.has(p.Kind) {
+		switch {
+		case w.Announced.has(p.Kind) && !p.news:
+			known = append(known, p)
+		case p.Kind.needsTwoChecks() && !w.suspected.has(p.Kind):
 			suspected = append(suspected, p)
-			continue
+		default:
+			fresh = append(fresh, p)
 		}
-		changed = changed || p.news || !known
-		confirmed = append(confirmed, p)
 	}
 	w.suspected = suspected
-	if len(suspected) > 0 && !changed {
+	if len(suspected) > 0 && len(fresh) == 0 {
 		return false // one problem may be turning into another, which is no recovery
 	}
-	changed = changed || confirmed.state() != w.Announced.state()
+	changed = len(fresh) > 0 || known.state() != w.Announced.state()
 	// What is new comes first, so that the alert leads with it and its cause.
-	isOld := func(p problem) bool { return !p.news && w.Announced.has(p.Kind) }
-	news := slices.DeleteFunc(slices.Clone(confirmed), isOld)
-	w.Announced = append(news, slices.DeleteFunc(confirmed, func(p problem) bool { return !isOld(p) })...)
+	w.Announced = slices.Concat(fresh, known)
 	return changed
 }

@@ -28,6 +28,15 @@ type cli struct {
 
 	Check    checkCmd    `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
 	AsyncAPI asyncapiCmd `cmd:"" name:"asyncapi" group:"Set up" help:"Print an AsyncAPI document for the topics and webhooks."`
+
+	Status statusCmd `cmd:"" group:"Operate" help:"Show each job's state, backlog and last error."`
+	Tail   tailCmd   `cmd:"" group:"Operate" help:"Print events as they arrive, or stored ones."`
+	Inbox  inboxCmd  `cmd:"" group:"Operate" help:"Print the link to the inbox page."`
+	Dead   deadCmd   `cmd:"" group:"Operate" help:"List, show, retry or drop dead letters."`
+	Replay replayCmd `cmd:"" group:"Operate" help:"Send stored events to a sink again."`
+	Pause  pauseCmd  `cmd:"" group:"Operate" help:"Hold a sink's deliveries."`
+	Resume resumeCmd `cmd:"" group:"Operate" help:"End a sink's pause."`
+	Skip   skipCmd   `cmd:"" group:"Operate" help:"Discard a sink's backlog."`
 }
 
 // app is what all commands share.

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/config"
+	"github.com/slackgate/slackgate/forward"
+	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/monitor"
+)
+
+// lockPatience covers a server that is starting or stopping, and another
+// command that has the folder open.
+const lockPatience = 10 * time.Second
+
+// remote is the flag of every command that uses the admin API.
+type remote struct {
+	Server string `placeholder:"ADDR" help:"Use the server at this admin address, with SLACKGATE_ADMIN_TOKEN, instead of the data folder's."`
+}
+
+// with runs a command against the API.
+func (r remote) with(ctx context.Context, a *app, run func(*admin.Client) error) error {
+	client, err := r.connect(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return run(client)
+}
+
+// connect reaches the data folder's server or, if that is stopped, opens the
+// folder. The folder's own token goes only to a server that proves to run on it.
+func (r remote) connect(ctx context.Context, a *app) (*admin.Client, error) {
+	process, err := config.LoadProcess(a.configFile)
+	if err != nil {
+		return nil, err
+	}
+	if r.Server != "" {
+		if process.AdminToken == "" {
+			return nil, errors.New("--server needs that server's token in SLACKGATE_ADMIN_TOKEN")
+		}
+		return admin.NewClient(r.Server, process.AdminToken), nil
+	}
+	dir, err := filepath.Abs(process.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := os.Stat(filepath.Join(dir, "journal"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is not a data folder: run this where the server runs, set SLACKGATE_DATA_DIR, or use --server", dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; run this as the user that runs the server", err)
+	}
+
+	// Files that root adds would lock the server's own user out of its journal.
+	if owner := folder.Sys().(*syscall.Stat_t).Uid; os.Geteuid() == 0 && owner != 0 {
+		client, err := admin.Locate(ctx, dir, process.AdminToken)
+		if err != nil {
+			return nil, fmt.Errorf("%w; to work on it while the server is stopped, run this as its owner, user %d", err, owner)
+		}
+		return client, nil
+	}
+	// The lock comes first: a copy of a live folder has the original's address file.
+	for deadline := time.Now().Add(lockPatience); ; {
+		client, err := a.openFolder(process)
+		if errors.Is(err, journal.ErrLocked) {
+			client, err = admin.Locate(ctx, dir, process.AdminToken)
+		}
+		if !errors.Is(err, admin.ErrNoServer) {
+			return client, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%s is in use, but %w; if the server is in a container, run this there, or use --server", dir, err)
+		}
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// openFolder runs the API on the folder of a stopped server.
+func (a *app) openFolder(process config.Process) (*admin.Client, error) {
+	j, err := journal.Open(journal.Options{Dir: process.DataDir, MinFree: process.MinFree, Offline: true})
+	if err != nil {
+		return nil, err
+	}
+	a.notef("No server is running; working on the data folder %s.\n", process.DataDir)
+	cfg, err := a.loadConfig(config.Lenient)
+	if err != nil {
+		a.notef("The config has mistakes (see slackgate check), so only what the folder knows is used.\n")
+		cfg = &config.Config{Process: process}
+	}
+	forwarder, err := forward.New(forward.Options{Journal: j, Destinations: cfg.Destinations(), Sources: cfg.SourceNames(), Offline: true})
+	if err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	release := func() {
+		forwarder.Stop(context.Background())
+		_ = j.Close() // every change was synced before it was reported
+	}
+	options := monitorOptions(cfg, j, forwarder)
+	options.Offline = true
+	jobs, err := monitor.New(options)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return admin.NewLocalClient(admin.Backend{Journal: j, Forwarder: forwarder, Monitor: jobs}, release), nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+
+	"github.com/slackgate/slackgate/admin"
+)
+
+// indentUpTo bounds what indenting can add to a deeply nested event.
+const indentUpTo = 32 << 10
+
+type deadCmd struct {
+	List  deadListCmd  `cmd:"" default:"withargs" help:"List dead letters, oldest first."`
+	Show  deadShowCmd  `cmd:"" help:"Show one in full."`
+	Retry deadRetryCmd `cmd:"" help:"Try them again, under today's config."`
+	Drop  deadDropCmd  `cmd:"" help:"Discard them."`
+}
+
+// deadOwner is the flags that narrow a command to one job's dead letters.
+type deadOwner struct {
+	Sink   jobName `xor:"owner" placeholder:"NAME" help:"Only those that this sink gave up on."`
+	Source jobName `xor:"owner" placeholder:"NAME" help:"Only those that this source could not decode."`
+}
+
+func (o deadOwner) owner() admin.Owner {
+	return admin.Owner{Sink: string(o.Sink), Source: string(o.Source)}
+}
+
+// jobName cannot be empty, or a script's unset variable would select every job.
+type jobName string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *jobName) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("the name is empty")
+	}
+	*n = jobName(text)
+	return nil
+}
+
+type deadListCmd struct {
+	remote
+	deadOwner
+	Limit uint64 `default:"100" help:"How many a table shows."`
+	All   bool   `help:"Show all, as --json always does."`
+}
+
+func (c *deadListCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		query := admin.DeadQuery{Owner: c.owner()}
+		header := []string{"ID", "DIED", "JOB", "WHAT", "CAUSE"}
+		for left := cmp.Or(c.Limit, 1); ; header = nil {
+			if query.Limit = left; c.All || a.json {
+				query.Limit = 1000
+			}
+			page, err := client.DeadLetters(ctx, query)
+			if err != nil {
+				return err
+			}
+			if len(page.Letters) == 0 && header != nil {
+				a.notef("No dead letters.\n")
+				return nil
+			}
+			if err := a.printLetters(header, page.Letters); err != nil || !page.More {
+				return err
+			}
+			query.After = page.Letters[len(page.Letters)-1].ID
+			if left = query.Limit - uint64(len(page.Letters)); left == 0 && !c.All && !a.json {
+				a.notef("There are more; --all lists them.\n")
+				return nil
+			}
+		}
+	})
+}
+
+func (a *app) printLetters(header []string, letters []admin.DeadLetter) error {
+	var rows [][]string
+	for _, l := range letters {
+		if a.json {
+			if err := a.printJSON(l, ""); err != nil {
+				return err
+			}
+			continue
+		}
+		job, what := letterSubject(&l)
+		cause := l.Cause
+		if l.Detail != "" {
+			cause += ": " + l.Detail
+		}
+		rows = append(rows, []string{strconv.FormatUint(l.ID, 10), localTime(l.Time), job, what, cause})
+	}
+	if len(rows) > 0 {
+		a.printTable(header, rows)
+	}
+	return nil
+}
+
+func letterSubject(l *admin.DeadLetter) (job, what string) {
+	if l.Event == nil {
+		return "source/" + l.Source, l.Position
+	}
+	return "sink/" + l.Sink, l.Event.ID + " " + l.Event.Type
+}
+
+type deadShowCmd struct {
+	remote
+	ID uint64 `arg:"" help:"The id that dead list shows."`
+}
+
+func (c *deadShowCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		l, err := client.DeadLetter(ctx, c.ID)
+		if err != nil {
+			return err
+		}
+		if a.json && l.Event != nil && len(l.Event.Body) > indentUpTo {
+			return a.printJSON(l, "")
+		}
+		return a.print(l, func() {
+			job, what := letterSubject(l)
+			rows := [][]string{{"Job", job}, {"Died", localTime(l.Time)}, {"Cause", l.Cause}}
+			if l.Detail != "" {
+				rows = append(rows, []string{"Detail", l.Detail})
+			}
+			if l.Event == nil {
+				a.printTable(nil, append(rows, []string{"Position", what}))
+				a.printf("\n%s\n", l.Raw)
+				return
+			}
+			a.printTable(nil, append(rows, []string{"Event", what}, []string{"From", l.Source}, []string{"Arrived", localTime(l.Event.Time)}))
+			a.printf("\n%s\n", indented(l.Event.Body))
+		})
+	})
+}
+
+func indented(body []byte) []byte {
+	var text bytes.Buffer
+	if len(body) > indentUpTo || json.Indent(&text, body, "", "  ") != nil {
+		return body
+	}
+	return text.Bytes()
+}

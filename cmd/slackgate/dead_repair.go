@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/slackgate/slackgate/admin"
+)
+
+// deadChoice is the arguments that say which dead letters a command changes.
+type deadChoice struct {
+	remote
+	deadOwner
+	IDs []uint64 `arg:"" optional:"" name:"id" help:"The ids that dead list shows."`
+	All bool     `help:"All of them, or all of --sink or --source."`
+}
+
+func (c *deadChoice) Validate() error {
+	if c.All == (len(c.IDs) > 0) {
+		return errors.New("name dead letters by their ids, or use --all")
+	}
+	return nil
+}
+
+type repairFunc func(context.Context, admin.Selection, func(admin.Repair)) (admin.Repair, error)
+
+// repair prints its result through a format with one %s for the count.
+func (c *deadChoice) repair(ctx context.Context, a *app, run repairFunc, format string) error {
+	progress := a.newProgress()
+	result, err := run(ctx, admin.Selection{IDs: c.IDs, All: c.All, Owner: c.owner()}, func(r admin.Repair) {
+		progress.show(countOf(r.Done+r.Failed, "dead letter") + " so far")
+	})
+	progress.clear()
+	if err != nil && result.Done == 0 {
+		return err
+	}
+	printErr := a.print(result, func() { a.printf(format+"\n", countOf(result.Done, "dead letter")) })
+	if err == nil && result.Failed > 0 {
+		err = fmt.Errorf("%s failed again; the first: %s", countOf(result.Failed, "dead letter"), oneLine(result.Reason))
+	}
+	return errors.Join(err, printErr)
+}
+
+type deadRetryCmd struct{ deadChoice }
+
+func (c *deadRetryCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		if client.Local() {
+			return c.repair(ctx, a, client.Retry, "Queued %s for when the server starts.")
+		}
+		return c.repair(ctx, a, client.Retry, "Queued %s for delivery.")
+	})
+}
+
+type deadDropCmd struct {
+	deadChoice
+	Yes bool `help:"Really discard them."`
+}
+
+func (c *deadDropCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		if c.Yes {
+			return c.repair(ctx, a, client.Drop, "Discarded %s.")
+		}
+		n, err := c.count(ctx, client)
+		if err != nil {
+			return err
+		}
+		return needsYes(countOf(n, "dead letter"))
+	})
+}
+
+func (c *deadDropCmd) count(ctx context.Context, client *admin.Client) (n uint64, err error) {
+	if !c.All {
+		found := map[uint64]bool{}
+		for _, id := range c.IDs {
+			if _, err := client.DeadLetter(ctx, id); err != nil {
+				return 0, err
+			}
+			found[id] = true
+		}
+		return uint64(len(found)), nil
+	}
+	// The server words the error for a name that it does not know.
+	if _, err := client.DeadLetters(ctx, admin.DeadQuery{Owner: c.owner(), Limit: 1}); err != nil {
+		return 0, err
+	}
+	status, err := client.Status(ctx)
+	if err != nil {
+		return 0, err
+	}
+	everyone := c.deadOwner == deadOwner{}
+	for _, sink := range status.Sinks {
+		if everyone || sink.Name == string(c.Sink) {
+			n += sink.DeadLetters
+		}
+	}
+	for _, source := range status.Sources {
+		if everyone || source.Name == string(c.Source) {
+			n += source.DeadLetters
+		}
+	}
+	return n, nil
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/monitor"
+)
+
+type replayCmd struct {
+	remote
+	Sink        string `arg:"" help:"The sink to send to."`
+	Since       moment `placeholder:"TIME" help:"From this time on, such as 15m, 2d or 2027-01-31T14:00."`
+	Until       moment `placeholder:"TIME" help:"Up to this time. Default: now."`
+	When        string `placeholder:"EXPR" help:"Only events for which this is true, as in a route."`
+	From        string `placeholder:"OLD_SINK" help:"Take over what a sink that left the config was still owed."`
+	Interactive bool   `help:"Include slash commands and interactions."`
+	DryRun      bool   `xor:"mode" help:"Count, and send nothing."`
+	Detach      bool   `short:"d" help:"Return at once; slackgate status shows the progress."`
+	Cancel      bool   `xor:"mode" help:"End the sink's replays instead of starting one."`
+}
+
+func (c *replayCmd) Run(ctx context.Context, a *app) error {
+	if c.Cancel {
+		return c.with(ctx, a, func(client *admin.Client) error { return c.cancel(ctx, a, client) })
+	}
+	if c.Since.IsZero() && c.From == "" {
+		return errors.New("say where the replay starts, such as --since 2h, or whose events it takes over, with --from")
+	}
+	return c.with(ctx, a, func(client *admin.Client) error {
+		replay, err := client.Replay(ctx, c.Sink, admin.ReplayRequest{
+			Since: c.Since.Time, Until: c.Until.Time, When: c.When, From: c.From, Interactive: c.Interactive, DryRun: c.DryRun,
+		})
+		if err != nil {
+			return err
+		}
+		if !c.DryRun && !c.Detach && !client.Local() {
+			if err := c.watch(ctx, a, client, replay); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("%w; the replay is saved, and slackgate status shows its progress", err)
+			}
+		}
+		return a.print(replay, func() {
+			switch {
+			case c.DryRun:
+				a.printf("Would replay %s of %s to %s.\n", number(replay.Matched), countOf(replay.Total, "stored event"), c.Sink)
+			case replay.Finished:
+				a.printf("Replayed %s of %s to %s.\n", number(replay.Matched), countOf(replay.Total, "stored event"), c.Sink)
+			case client.Local():
+				a.printf("Saved a replay of up to %s to %s. It begins when the server starts.\n", countOf(replay.Total, "event"), c.Sink)
+			default:
+				a.printf("The server goes on with the replay. slackgate status shows it, and slackgate replay %s --cancel ends it.\n", c.Sink)
+			}
+		})
+	})
+}
+
+func (c *replayCmd) cancel(ctx context.Context, a *app, client *admin.Client) error {
+	result, err := client.CancelReplays(ctx, c.Sink)
+	if err != nil {
+		return err
+	}
+	return a.print(result, func() {
+		a.printf("Ended %s to %s. What was read ahead is still delivered.\n", countOf(uint64(result.Cancelled), "replay"), c.Sink)
+	})
+}
+
+// watch keeps replay up to date until it has finished.
+func (c *replayCmd) watch(ctx context.Context, a *app, client *admin.Client, replay *monitor.Replay) error {
+	progress := a.newProgress()
+	defer progress.clear()
+	for !replay.Finished {
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		sink, err := admin.FindSink(status, c.Sink)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(sink.Replays, func(r monitor.Replay) bool { return r.ID == replay.ID })
+		if i < 0 {
+			return errors.New("the server no longer lists the replay")
+		}
+		*replay = sink.Replays[i]
+		line := replayProgress(*replay)
+		if sink.State == monitor.Paused || sink.State == monitor.Failed {
+			line += fmt.Sprintf("; waiting, as %s is %s", sink.Name, sink.State)
+		}
+		progress.show(line)
+	}
+	return nil
+}
+
+func replayProgress(r monitor.Replay) string {
+	return fmt.Sprintf("the replay is at %s of %s, and has found %s to send", number(r.Done), countOf(r.Total, "event"), number(r.Matched))
+}

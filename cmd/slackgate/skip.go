@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slackgate/slackgate/admin"
+)
+
+type skipCmd struct {
+	remote
+	Sink string `arg:"" help:"The sink's name."`
+	Yes  bool   `help:"Really discard the backlog."`
+}
+
+func (c *skipCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		if !c.Yes {
+			status, err := client.Status(ctx)
+			if err != nil {
+				return err
+			}
+			sink, err := admin.FindSink(status, c.Sink)
+			if err != nil {
+				return err
+			}
+			return needsYes(countOf(sink.Backlog, "event") + " waiting for " + sink.Name)
+		}
+		result, err := client.Skip(ctx, c.Sink)
+		if err != nil {
+			return err
+		}
+		return a.print(result, func() { a.printf("Discarded %s waiting for %s.\n", countOf(result.Skipped, "event"), c.Sink) })
+	})
+}
+
+func needsYes(loss string) error {
+	return fmt.Errorf("this would discard %s; add --yes to do it", loss)
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/monitor"
+)
+
+type statusCmd struct {
+	remote
+	Check bool `help:"Exit with 1 if the server is stopped or any job is not RUNNING."`
+}
+
+func (c *statusCmd) Run(ctx context.Context, a *app) error {
+	return c.with(ctx, a, func(client *admin.Client) error {
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if err := a.print(status, func() { a.printStatus(status) }); err != nil {
+			return err
+		}
+		for _, job := range status.Jobs() {
+			if c.Check && job.State != monitor.Running {
+				return errReported
+			}
+		}
+		return nil
+	})
+}
+
+func (a *app) printStatus(s *monitor.Status) {
+	uptime := "up " + age(s.Started, s.Time)
+	if s.Started.IsZero() {
+		uptime = "stopped"
+	}
+	a.printf("slackgate %s on %s, %s, %s free\n\n", s.Version, s.ClusterID, uptime, setting.Size(s.Disk.Free))
+
+	var rows [][]string
+	for _, j := range s.Sources {
+		rows = append(rows, []string{j.Name, cmp.Or(j.Type, "-"), string(j.State), number(j.Events), age(j.LastEvent, s.Time), number(j.DeadLetters), j.Target})
+	}
+	a.printTable([]string{"SOURCE", "TYPE", "STATE", "EVENTS", "LATEST", "DEAD", "READS"}, rows)
+
+	if rows = nil; len(s.Routes) > 0 {
+		for _, j := range s.Routes {
+			rows = append(rows, []string{j.Name, string(j.State), number(j.Matched), number(j.Failed), strings.Join(j.From, ", "), strings.Join(j.Sinks, ", ")})
+		}
+		a.printf("\n")
+		a.printTable([]string{"ROUTE", "STATE", "MATCHED", "FAILED", "FROM", "TO"}, rows)
+	}
+
+	rows = nil
+	for _, j := range s.Sinks {
+		lastError := j.LastError
+		if lastError != "" && !j.LastErrorAt.IsZero() {
+			lastError += fmt.Sprintf(" (%s ago)", age(j.LastErrorAt, s.Time))
+		}
+		rows = append(rows, []string{
+			j.Name, cmp.Or(j.Type, "-"), string(j.State), number(j.Backlog), age(j.Oldest, s.Time),
+			cmp.Or(j.Breaker, "-"), number(j.Delivered), number(j.DeadLetters), lastError,
+		})
+	}
+	a.printf("\n")
+	a.printTable([]string{"SINK", "TYPE", "STATE", "BACKLOG", "OLDEST", "BREAKER", "DELIVERED", "DEAD", "LAST ERROR"}, rows)
+
+	if notes := statusNotes(s); len(notes) > 0 {
+		a.printf("\n%s\n", strings.Join(notes, "\n"))
+	}
+}
+
+// statusNotes says in words what the tables have no room for.
+func statusNotes(s *monitor.Status) (notes []string) {
+	for _, job := range s.Jobs() {
+		if job.Description == "" {
+			continue
+		}
+		note := job.ID + ": " + job.Description
+		if job.LastError != "" && job.Kind != monitor.KindSink {
+			note += " Cause: " + job.LastError
+		}
+		notes = append(notes, oneLine(note))
+	}
+	for _, sink := range s.Sinks {
+		for _, r := range sink.Replays {
+			if !r.Finished {
+				notes = append(notes, sink.ID+": "+replayProgress(r))
+			}
+		}
+	}
+	return notes
+}
