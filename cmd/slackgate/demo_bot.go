@@ -28,7 +28,7 @@ func startDemoBot() (*demoBot, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &demoBot{url: localURL(listener.Addr())}
+	b := &demoBot{url: localURL(listener.Addr().String())}
 	b.server = handler.NewServer(b, zap.NewNop())
 	go func() { _ = b.server.Serve(listener) }()
 	return b, nil

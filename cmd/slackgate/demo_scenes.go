@@ -24,7 +24,7 @@ import (
 type demoEvent struct{ kind, text string }
 
 func (d *demo) play(ctx context.Context) error {
-	d.say("%s  a real server on %s, with a stand-in for Slack\n", d.paint(bold, "slackgate demo"), d.gateway.addr)
+	d.say("%s  a real server on %s, with a stand-in for Slack\n", d.paint(bold, "slackgate demo"), d.gateway.addr.String())
 	d.say("   Slack ──▶ slackgate ──▶ journal ─┬─▶ archive  %s", d.paint(dim, "a file"))
 	d.say("                                    └─▶ bot      %s", d.paint(dim, "a webhook"))
 	for _, scene := range []func(context.Context) error{d.handshake, d.firstEvents, d.outage, d.recovery, d.tally} {
@@ -149,7 +149,7 @@ func (d *demo) send(ctx context.Context, e demoEvent) (sample.Request, error) {
 }
 
 func (d *demo) post(ctx context.Context, r sample.Request, key secret.Text, header http.Header, want int) (time.Duration, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, localURL(d.gateway.addr)+handler.DefaultPath, bytes.NewReader(r.Body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, localURL(d.gateway.addr.String())+handler.DefaultPath, bytes.NewReader(r.Body))
 	if err != nil {
 		return 0, err
 	}

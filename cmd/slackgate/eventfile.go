@@ -99,16 +99,21 @@ func faultIn(text []byte, start int) int {
 	return start
 }
 
+// request is the saved event as Slack would send it.
+func (s savedEvent) request() sample.Request {
+	if formBody.Match(s.body) {
+		return sample.Request{ContentType: event.FormType, Body: s.body}
+	}
+	return sample.FromJSON(s.body)
+}
+
 // asFrom makes of a saved event what the source would store.
 func (s savedEvent) asFrom(from *config.Source) (event.Request, error) {
 	if len(s.body) > event.MaxSize {
 		return event.Request{}, fmt.Errorf("it is larger than %s", setting.Size(event.MaxSize))
 	}
 	if from.BringsSlackRequests() {
-		request := sample.Request{ContentType: "application/x-www-form-urlencoded", Body: s.body}
-		if !formBody.Match(s.body) {
-			request = sample.FromJSON(s.body)
-		}
+		request := s.request()
 		return event.ParseSlack(from.Name, request.Body, request.ContentType, time.Now())
 	}
 	e := event.Event{ID: fmt.Sprintf("line-%d", s.line), Source: from.Name, Origin: from.Name, Time: time.Now(), JSON: s.body}

@@ -26,6 +26,9 @@ type cli struct {
 	Demo    demoCmd    `cmd:"" group:"Run" help:"Watch slackgate work, with no Slack, secret or broker."`
 	Version versionCmd `cmd:"" group:"Run" help:"Print the version."`
 
+	Manifest manifestCmd `cmd:"" group:"Set up" help:"Print a Slack app's manifest, and the link that creates the app."`
+	Doctor   doctorCmd   `cmd:"" group:"Set up" help:"Check the setup and, given the public URL, the way in from Slack."`
+	Send     sendCmd     `cmd:"" group:"Set up" help:"Sign and post a sample or a file, or fire a test alert."`
 	Check    checkCmd    `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
 	AsyncAPI asyncapiCmd `cmd:"" name:"asyncapi" group:"Set up" help:"Print an AsyncAPI document for the topics and webhooks."`
 

@@ -11,7 +11,7 @@ import (
 	"github.com/slackgate/slackgate/config"
 )
 
-type serveCmd struct{}
+type serveCmd struct{ ngrokFlags }
 
 func (c *serveCmd) Run(ctx context.Context, a *app) error {
 	hurry, release := secondSignal()
@@ -25,6 +25,13 @@ func (c *serveCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	tunnel, err := c.openTunnel(ctx, e.cfg, log.Logger)
+	if err != nil {
+		return err
+	}
+	if tunnel != nil {
+		defer tunnel.Disconnect()
+	}
 	g, err := startGateway(e)
 	if err != nil {
 		return err
@@ -33,6 +40,10 @@ func (c *serveCmd) Run(ctx context.Context, a *app) error {
 		log.Warn("check the config", zap.Stringer("warning", warning))
 	}
 	a.announce(log, g)
+	if tunnel != nil {
+		g.serve(tunnel.Listener, g.handler.SlackOnly())
+		a.explainTunnel(log, g.cfg)
+	}
 
 	select {
 	case <-ctx.Done():

@@ -14,7 +14,7 @@ func (a *app) announce(log serverLog, g *gateway) {
 	cfg, version := g.cfg, thisBuild().Version
 	base := cfg.PublicURL
 	if base == "" {
-		base = localURL(g.addr)
+		base = localURL(g.addr.String())
 	}
 	urls := requestURLs(cfg, base)
 
@@ -50,7 +50,7 @@ func (a *app) announce(log serverLog, g *gateway) {
 		row("Sink", s.Name+" → "+s.Sink.Traits().Target)
 	}
 	row("Data folder", cfg.DataDir)
-	row("Metrics", localURL(g.admin.Addr())+"/metrics")
+	row("Metrics", localURL(g.admin.Addr().String())+"/metrics")
 	row("Inbox", "slackgate inbox prints its link")
 	a.notef("\nslackgate %s is ready on %s\n\n%s\n", version, g.addr, table(rows))
 }
@@ -77,9 +77,9 @@ func requestURLs(cfg *config.Config, base string) []string {
 }
 
 // localURL is how a listener is reached from this machine.
-func localURL(addr net.Addr) string {
-	host, port, _ := net.SplitHostPort(addr.String())
-	if net.ParseIP(host).IsUnspecified() {
+func localURL(addr string) string {
+	host, port, _ := net.SplitHostPort(addr)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
 	return "http://" + net.JoinHostPort(host, port)

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slackgate/slackgate/config"
+	"github.com/slackgate/slackgate/internal/doctor"
+	"github.com/slackgate/slackgate/internal/poster"
+)
+
+type doctorCmd struct {
+	URL string `arg:"" optional:"" help:"The public Request URL, to try it as Slack would."`
+	slackApp
+}
+
+type doctorReport struct {
+	OK       bool             `json:"ok"`
+	Findings []doctor.Finding `json:"findings"`
+}
+
+func (c *doctorCmd) Run(ctx context.Context, a *app) error {
+	cfg, err := a.loadConfig(config.NoShorthandSecret)
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		return a.printFindings(configFindings(doctor.Failure, problems))
+	}
+	if err != nil {
+		return err
+	}
+	public, err := c.visit(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	return a.printFindings(append(examine(ctx, cfg), public...))
+}
+
+// visit checks the public URL, if there is one.
+func (c *doctorCmd) visit(ctx context.Context, cfg *config.Config) ([]doctor.Finding, error) {
+	if c.URL == "" {
+		return nil, nil
+	}
+	source, requestURL, err := c.resolve(cfg, c.URL)
+	if err != nil {
+		return nil, err
+	}
+	if err := needSecret(source); err != nil {
+		return nil, err
+	}
+	return doctor.Public(ctx, poster.Poster{}, requestURL, source.Slack.SigningSecrets), nil
+}
+
+// examine checks what the server needs on this machine and behind it.
+func examine(ctx context.Context, cfg *config.Config) []doctor.Finding {
+	var parts []doctor.Part
+	for _, s := range cfg.Sources {
+		check := func(context.Context) error { return needSecret(s) }
+		if s.Reader != nil {
+			check = s.Reader.Check
+		}
+		parts = append(parts, doctor.Part{Name: "source " + s.Name, Target: sourceTarget(s), Check: check})
+	}
+	for _, s := range cfg.Sinks {
+		defer func() { _ = s.Sink.Close() }()
+		parts = append(parts, doctor.Part{Name: "sink " + s.Name, Target: s.Sink.Traits().Target, Check: s.Sink.Check})
+	}
+	loaded := doctor.Finding{Verdict: doctor.OK, Check: "config", Detail: "the environment"}
+	if cfg.File != "" {
+		loaded.Detail = cfg.File + " and the environment"
+	}
+	return slices.Concat(
+		[]doctor.Finding{loaded},
+		configFindings(doctor.Warning, cfg.Warnings),
+		doctor.DataFolder(cfg.DataDir, cfg.MinFree),
+		[]doctor.Finding{doctor.Port(ctx, cfg.Addr, localURL(cfg.Addr))},
+		doctor.Parts(ctx, parts),
+	)
+}
+
+func configFindings(verdict doctor.Verdict, problems config.Problems) []doctor.Finding {
+	var findings []doctor.Finding
+	for _, problem := range problems {
+		findings = append(findings, doctor.Finding{Verdict: verdict, Check: "config", Detail: fmt.Sprint(problem)})
+	}
+	return findings
+}
+
+// printFindings fails the command if any of them is a failure.
+func (a *app) printFindings(findings []doctor.Finding) error {
+	report := doctorReport{OK: true, Findings: findings}
+	var rows [][]string
+	for _, f := range findings {
+		report.OK = report.OK && f.Verdict != doctor.Failure
+		rows = append(rows, []string{string(f.Verdict), f.Check, f.Detail})
+		if f.Fix != "" {
+			rows = append(rows, []string{"", "", "fix: " + f.Fix})
+		}
+	}
+	if err := a.print(report, func() { a.printTable(nil, rows) }); err != nil || report.OK {
+		return err
+	}
+	return errReported
+}

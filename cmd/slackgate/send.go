@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/config"
+	"github.com/slackgate/slackgate/internal/poster"
+	"github.com/slackgate/slackgate/internal/sample"
+)
+
+type sendCmd struct {
+	What  string `arg:"" optional:"" name:"sample|file" help:"A sample, a file of events, or - for standard input."`
+	URL   string `help:"Where to post: slackgate or any Slack app. Default: the server on this machine."`
+	Retry int    `type:"counter" help:"Pose as Slack's first retry, or with --retry=N as a later one. Give the original's --id."`
+	slackApp
+
+	Text    string `group:"Samples" help:"The message, arguments, emoji or value."`
+	Channel string `group:"Samples" placeholder:"ID" help:"The channel."`
+	User    string `group:"Samples" placeholder:"ID" help:"The user."`
+	ID      string `group:"Samples" help:"The event_id. Default: a new one."`
+	Command string `group:"Samples" placeholder:"/NAME" help:"The slash command. Default: /hello."`
+	Action  string `group:"Samples" placeholder:"ID" help:"The action_id or callback_id. Default: sample."`
+
+	Alert  bool `group:"Alerts" help:"Fire a test alert through the running server instead."`
+	remote `group:"Alerts"`
+}
+
+// sent is how one request went.
+type sent struct {
+	ID     string `json:"id,omitempty"`
+	Status int    `json:"status"`
+	Millis int64  `json:"ms"`
+	Reply  string `json:"reply"`
+}
+
+func (*sendCmd) Help() string { return "The samples are " + strings.Join(sample.Names(), ", ") + "." }
+
+func (c *sendCmd) Run(ctx context.Context, a *app) error {
+	switch {
+	case c.Alert && (c.What != "" || c.URL != "" || c.fields() != sample.Fields{}):
+		return errors.New("--alert sends a test alert of its own; leave out the rest, or leave out --alert")
+	case c.Alert:
+		return c.with(ctx, a, func(client *admin.Client) error { return a.sendAlert(ctx, client) })
+	case c.Server != "":
+		return errors.New("--server goes with --alert; to post elsewhere, use --url")
+	}
+	requests, err := c.requests(a)
+	if err != nil {
+		return err
+	}
+	post, err := c.destination(a)
+	if err != nil {
+		return err
+	}
+	for _, request := range requests {
+		post.ContentType, post.Body = request.ContentType, request.Body
+		if err := a.send(ctx, post); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *sendCmd) fields() sample.Fields {
+	return sample.Fields{Text: c.Text, Channel: c.Channel, User: c.User, ID: c.ID, Command: c.Command, Action: c.Action}
+}
+
+func (c *sendCmd) requests(a *app) ([]sample.Request, error) {
+	samples := strings.Join(sample.Names(), ", ")
+	if slices.Contains(sample.Names(), c.What) {
+		request, err := sample.Make(c.What, c.fields())
+		return []sample.Request{request}, err
+	}
+	if input, ok := a.stdin.(*os.File); c.What == "" && ok && isTerminal(input) {
+		return nil, fmt.Errorf("say what to send: a file, or one of %s", samples)
+	}
+	events, err := a.readEvents(cmp.Or(c.What, "-"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s is neither a file nor a sample; the samples are %s", c.What, samples)
+	case err != nil && c.What == "":
+		return nil, fmt.Errorf("%w; name a file, or one of %s", err, samples)
+	case err != nil:
+		return nil, err
+	case c.fields() != sample.Fields{}:
+		return nil, errors.New("a file is sent as it is; --text, --id and the like are for samples")
+	}
+	requests := make([]sample.Request, len(events))
+	for i, e := range events {
+		requests[i] = e.request()
+	}
+	return requests, nil
+}
+
+// destination returns a request that lacks only its body.
+func (c *sendCmd) destination(a *app) (poster.Request, error) {
+	cfg, err := a.loadConfig(config.Lenient)
+	if err != nil {
+		return poster.Request{}, err
+	}
+	source, requestURL, err := c.resolve(cfg, cmp.Or(c.URL, localURL(cfg.Addr)))
+	if err != nil {
+		return poster.Request{}, err
+	}
+	if err := needSecret(source); err != nil {
+		return poster.Request{}, err
+	}
+	return poster.Request{URL: requestURL, Secret: source.Slack.SigningSecrets[0], Retry: c.Retry}, nil
+}
+
+// send fails unless Slack would count the request as acked.
+func (a *app) send(ctx context.Context, request poster.Request) error {
+	response, err := poster.Poster{}.Post(ctx, request)
+	if err != nil {
+		return fmt.Errorf("%s: %w", request.URL.Host, err)
+	}
+	result := sent{gjson.GetBytes(request.Body, "event_id").Str, response.Status, response.Took.Milliseconds(), string(response.Body)}
+	switch {
+	case a.json:
+		err = a.printJSON(result, "")
+	case response.OK():
+		a.printf("%s\n", strings.TrimSpace(fmt.Sprintf("%d %s in %d ms  %s", result.Status, http.StatusText(result.Status), result.Millis, oneLine(result.ID))))
+		if result.Reply != "" {
+			a.printf("%s\n", strings.TrimSpace(result.Reply))
+		}
+	}
+	switch {
+	case !response.OK():
+		return response.Explain()
+	case response.Took > poster.SlackTimeout:
+		return fmt.Errorf("the answer took longer than the %s that Slack waits; ack first, and do the work afterwards", poster.SlackTimeout)
+	}
+	return err
+}
+
+func (a *app) sendAlert(ctx context.Context, client *admin.Client) error {
+	alert, err := client.TestAlert(ctx)
+	if err != nil {
+		return err
+	}
+	if len(alert.Sinks) == 0 {
+		return errors.New("the test alert reaches no sink; add a route with from: alerts")
+	}
+	return a.print(alert, func() { a.printf("Test alert %s is on its way to %s.\n", alert.ID, strings.Join(alert.Sinks, ", ")) })
+}
