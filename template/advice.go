@@ -5,9 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/suggest"
 )
 
 var quoted = regexp.MustCompile("(?s)" + `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`")
@@ -60,20 +59,9 @@ func syntaxProblem(text string, err error) setting.Problem {
 	return problem
 }
 
-// closest returns the candidate that name is most likely a slip for, or "".
-func closest(name string, candidates []string) string {
-	best, least := "", min(3, len(name)/2+1)
-	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least {
-			best, least = candidate, d
-		}
-	}
-	return best
-}
-
 func unknownMeta(name string, names []string) string {
 	stem, _, _ := strings.Cut(name, "_") // channel_id, thread_ts
-	if guess := closest(stem, names); guess != "" {
+	if guess, ok := suggest.Closest(stem, names); ok {
 		return fmt.Sprintf("meta has no %s; did you mean meta.%s?", name, guess)
 	}
 	return fmt.Sprintf("meta has no %s, only %s; for the event's own field named meta, write body.meta", name, strings.Join(names, ", "))
@@ -94,7 +82,7 @@ func cureForFunction(name string) string {
 	case "not":
 		return "write not in lower case"
 	}
-	if guess := closest(name, functionNames()); guess != "" {
+	if guess, ok := suggest.Closest(name, functionNames()); ok {
 		return "did you mean " + guess + "(…)?"
 	}
 	return "docs/expressions.md lists the functions"
