@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"mime"
 	"net/mail"
 	"strings"
 	"unicode"
@@ -103,7 +104,8 @@ func (c composer) compose(m sink.Message) *gomail.Msg {
 	msg := gomail.NewMsg()
 	msg.FromMailAddress(c.from)
 	msg.ToMailAddress(c.to...)
-	msg.Subject(m.Key)
+	// go-mail would fold before the first word, which some readers keep as a space.
+	msg.SetGenHeaderPreformatted(gomail.HeaderSubject, strings.ReplaceAll(mime.QEncoding.Encode("utf-8", m.Key), "?= =?", "?=\r\n =?"))
 	msg.SetUserAgent("slackgate")
 	// This keeps out-of-office replies away.
 	msg.SetGenHeader("Auto-Submitted", "auto-generated")

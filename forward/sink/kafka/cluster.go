@@ -119,7 +119,10 @@ func (c *cluster) describe(ctx context.Context, names []string) (map[string]*top
 			}
 			t.leaders, t.partitions = append(t.leaders, p.LeaderID), append(t.partitions, i)
 		}
-		if t.err == nil && len(t.leaders) == 0 {
+		if described.IsInternal {
+			// kafka-go would fail the whole request, with the other topics in it.
+			t.err = kafkago.InvalidTopic
+		} else if t.err == nil && len(t.leaders) == 0 {
 			t.err = kafkago.LeaderNotAvailable
 		}
 		topics[described.Name] = t

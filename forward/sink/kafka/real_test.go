@@ -5,6 +5,8 @@ package kafka
 import (
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/slackgate/slackgate/forward/sink"
 	"github.com/slackgate/slackgate/forward/sink/sinktest"
 	"github.com/slackgate/slackgate/internal/kafkaconn"
@@ -25,6 +27,17 @@ func TestRealBroker(t *testing.T) {
 				sinktest.Want(t, outcome, sink.Delivered, "")
 			}
 		}
+	})
+
+	t.Run("an internal topic is rejected alone", func(t *testing.T) {
+		broker := harness.SharedBroker(t)
+		// Asking for a group's offsets makes the broker create their topic.
+		_, err := kadm.NewClient(broker.Client()).FetchOffsets(t.Context(), harness.UniqueName("group"))
+		harness.Check(t, err)
+		outcomes := sinktest.Send(t, open(t, broker.Addr, Settings{Topic: "${text}"}),
+			sinktest.Note("C1", 1, "__consumer_offsets"), sinktest.Note("C1", 2, harness.UniqueName("usual")))
+		sinktest.Want(t, outcomes[0], sink.Rejected, "invalid topic")
+		sinktest.Want(t, outcomes[1], sink.Delivered, "")
 	})
 
 	t.Run("a compacted topic rejects only the record without a key", func(t *testing.T) {
