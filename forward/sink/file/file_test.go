@@ -116,7 +116,7 @@ func TestRepairsTheLastLine(t *testing.T) {
 
 func TestRotationLosesAndReordersNothing(t *testing.T) {
 	// Few files are written for each case, as each costs several syncs.
-	rapid.Check(t, func(r *rapid.T) {
+	sinktest.Property(t, func(r *rapid.T) {
 		limit := rapid.IntRange(20, 60).Draw(r, "limit")
 		s, path := open(t, Settings{MaxSize: setting.Size(limit)})
 		var want, got strings.Builder

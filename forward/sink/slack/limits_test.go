@@ -45,7 +45,7 @@ func TestSlackTakesBlocksOfAnySize(t *testing.T) {
 		rapid.Map(rapid.SliceOfN(textObject, 1, 12), func(o []object) object { return object{"type": "context", "elements": o} }),
 	)
 	s := sinktest.Build(t, &Settings{Token: slackmock.Token, APIURL: slackmock.New(t).APIURL, Channel: "${meta.id}", Blocks: "${body}"}, sink.Env{})
-	rapid.Check(t, func(r *rapid.T) {
+	sinktest.Property(t, func(r *rapid.T) {
 		channel := rand.Text() // A new one each time, to stay within Slack's rate.
 		blocks, err := json.Marshal(rapid.SliceOfN(block, 1, 6).Draw(r, "blocks"))
 		harness.Check(t, err)
