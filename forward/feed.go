@@ -16,6 +16,9 @@ const (
 	recordOverhead = 400
 	// patience is how long a slow lane may keep a full window from moving.
 	patience = time.Second
+	// replayYieldsAt is the number of parked parcels at which replays wait. One
+	// that raced ahead into a paced lane would show no progress and resist a cancel.
+	replayYieldsAt = 1000
 )
 
 // windowBytes is how far one feed reads ahead, so that many sinks share the
@@ -78,6 +81,9 @@ func (w *worker) full(f *feed) bool {
 // mayRead lets the cursor wait while the sink is down, rather than park every
 // event. It reads on only to find a lane to probe with that has not failed yet.
 func (w *worker) mayRead(f *feed) bool {
+	if f.replay != nil && w.parkedCount() > replayYieldsAt {
+		return false
+	}
 	return w.breakerClosed() || f.class == journal.Alert || w.fresh.Len() == 0 && (!w.unreachable || len(w.all) == 0)
 }
 
@@ -202,7 +208,7 @@ func (w *worker) relieveWindows() (relieved bool) {
 		return false
 	}
 	for _, f := range w.feeds {
-		if w.full(f) && w.now.Sub(f.window[0].readAt) > patience {
+		if f.replay == nil && w.full(f) && w.now.Sub(f.window[0].readAt) > patience {
 			for i := range f.window[0].tasks {
 				if t := &f.window[0].tasks[i]; t.feed != nil {
 					w.park(t.lane)

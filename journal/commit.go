@@ -106,9 +106,9 @@ func (c *committer) closeChunk(buf []byte) {
 	k := chunkKey(source, c.seq)
 	op := c.batch.SetDeferred(len(k), len(c.scratch)+size)
 	copy(op.Key, k)
-	value := append(op.Value[:0], c.scratch...)
+	at := copy(op.Value, c.scratch)
 	for _, e := range c.chunk {
-		value = append(value, buf[e.record:e.end]...)
+		at += copy(op.Value[at:], buf[e.record:e.end])
 	}
 	c.must(op.Finish())
 	c.chunk = c.chunk[:0]

@@ -27,9 +27,9 @@ const (
 	Roomy Level = iota
 	// Low lets delivered events go before their time.
 	Low
-	// Tight, below twice the floor, also pauses whatever writes to the disk and can wait.
+	// Tight is below twice the floor, and also pauses whatever writes to the disk and can wait.
 	Tight
-	// Full, below the floor, also refuses Slack's requests.
+	// Full is below the floor, and also refuses Slack's requests.
 	Full
 )
 
