@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -109,4 +110,26 @@ func csvStoredRows(t *testing.T, g *harness.Gateway) (rows []string) {
 	}
 	harness.Check(t, j.Close())
 	return rows
+}
+
+func TestCSVTroubleIsShownAndCuredBySettings(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Options{
+		Config: fmt.Sprintf(csvToFile, ", columns: {sum: number}"),
+		Files:  map[string]string{"inbox/a.csv": "id,sum\n1,n/a\n2,5\n", "inbox/b.csv": "id,city\n3,K\xf6ln\n"},
+	})
+	g.AwaitLines("data/rows.jsonl", 1)
+	harness.Eventually(t, "the held file in the status", func() bool { return strings.Contains(g.Run("status").Stdout, "`encoding`") })
+	if letters := g.MustRun("dead", "list"); !strings.Contains(letters, "wrong type") {
+		t.Errorf("the dead letters are:\n%s", letters)
+	}
+
+	g.SetConfig(fmt.Sprintf(csvToFile, ", columns: {sum: string}, encoding: windows-1252"))
+	g.Restart()
+	g.AwaitLines("data/rows.jsonl", 2)
+	g.MustRun("dead", "retry", "--all")
+	want := []string{`{"id":2,"sum":5}`, `{"id":3,"city":"Köln"}`, `{"id":1,"sum":"n/a"}`}
+	if got := g.AwaitLines("data/rows.jsonl", 3); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
