@@ -67,7 +67,7 @@ func (l *loader) checkSlack(section place, s *handler.Settings) {
 	if at := section.at("signing_secrets"); len(secrets) == 0 && at.node != nil && at.variable != "" {
 		const unset = "not set; copy the Signing Secret from your app's Basic Information page at https://api.slack.com/apps"
 		if l.Mode == Strict {
-			l.fail(at, "%s (or try slackgate demo, which needs none)", unset)
+			l.fail(at, "%s (slackgate manifest creates an app; slackgate demo needs none)", unset)
 		} else {
 			l.warn(at, "%s before you serve", unset)
 			l.failed[at.path] = true

@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -52,6 +53,9 @@ func (a *Alert) event() event.Event {
 // SendTestAlert stores an alert about no real job, for routes to deliver like
 // any other, and returns its ID.
 func (m *Monitor) SendTestAlert(ctx context.Context) (string, error) {
+	if m.opts.Offline {
+		return "", errors.New("a test alert needs a running server; start slackgate serve")
+	}
 	alert := m.newAlert(newJob(KindSystem, "test"), Failed, "This is a test alert. Nothing is wrong.", "sent by `slackgate send --alert`", time.Now())
 	e := alert.event()
 	if err := m.opts.Journal.Ready(); err != nil {

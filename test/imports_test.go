@@ -18,8 +18,8 @@ const modulePath = "github.com/slackgate/slackgate/"
 // layers lists the folders from the top down. A package belongs to the longest
 // entry that it lies in, and may import its own entry and later ones.
 var layers = []string{
-	"cmd", "internal/doctor", "internal/poster", "config", "admin", "monitor", "handler", "source", "forward", "forward/sink",
-	"route", "journal", "template", "internal/sample", "event", "verify", "internal",
+	"cmd", "config", "admin", "monitor", "handler", "source", "forward", "forward/sink",
+	"route", "journal", "template", "event", "verify", "internal",
 }
 
 // confined says which folder alone may import a package.

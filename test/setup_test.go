@@ -1,10 +1,12 @@
 package test
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
@@ -94,7 +96,34 @@ routes: {all: {from: [slack, alerts], to: log}}`})
 		t.Errorf("alert %q arrived as %s", id, line)
 	}
 	g.Stop()
-	setupExpect(t, g.Run("send", "--alert"), 1, "server")
+	setupExpect(t, g.Run("send", "--alert"), 1, "needs a running server")
+}
+
+func TestSendChoosesAmongSlackApps(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Options{Config: `
+sources:
+  one: {type: slack, path: /one, signing_secrets: first-secret}
+  two: {type: slack, path: /two, signing_secrets: second-secret}`})
+	setupExpect(t, g.Run("send", "message"), 1, "--source: one, two")
+	setupExpect(t, g.Run("send", "message", "--source", "two"), 0, "200 OK")
+	setupExpect(t, g.Run("send", "message", "--url", g.URL("/two/")), 0, "200 OK")
+	setupExpect(t, g.Run("send", "message", "--url", g.URL("/two"), "--source", "one"), 1, "HTTP 401")
+}
+
+func TestAppThatHangsLeavesAnErrorAndADeadLetter(t *testing.T) {
+	t.Parallel()
+	app := harness.NewWebhook(t)
+	app.Script(func(harness.Delivery) harness.Answer { return harness.Answer{Delay: time.Hour} })
+	g := harness.Start(t, harness.Options{Env: harness.Env{"SLACKGATE_WEBHOOK_URL": app.URL, "SLACKGATE_WEBHOOK_SIGN": "slack"}})
+	setupExpect(t, g.Run("send", "view_submission"), 1, "HTTP 502")
+	app.AnswerWith(http.StatusOK)
+	g.Restart()
+	g.AwaitMetric(1, "slackgate_sink_dead_letters")
+	g.Stop()
+	if got := len(app.Attempts()); got != 1 {
+		t.Errorf("the app was asked %d times", got)
+	}
 }
 
 func TestDoctorDeliversNothing(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/sample"
 	"github.com/slackgate/slackgate/forward"
 	"github.com/slackgate/slackgate/handler"
-	"github.com/slackgate/slackgate/internal/sample"
 	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/verify"
 )

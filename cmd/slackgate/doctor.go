@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/doctor"
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/config"
-	"github.com/slackgate/slackgate/internal/doctor"
-	"github.com/slackgate/slackgate/internal/poster"
 )
 
 type doctorCmd struct {
@@ -69,9 +69,11 @@ func examine(ctx context.Context, cfg *config.Config) []doctor.Finding {
 	if cfg.File != "" {
 		loaded.Detail = cfg.File + " and the environment"
 	}
+	// A missing secret is more than a warning here: its source fails.
+	warnings := slices.DeleteFunc(cfg.Warnings, func(p config.Problem) bool { return p.Key == "SLACK_SIGNING_SECRET" })
 	return slices.Concat(
 		[]doctor.Finding{loaded},
-		configFindings(doctor.Warning, cfg.Warnings),
+		configFindings(doctor.Warning, warnings),
 		doctor.DataFolder(cfg.DataDir, cfg.MinFree),
 		[]doctor.Finding{doctor.Port(ctx, cfg.Addr, localURL(cfg.Addr))},
 		doctor.Parts(ctx, parts),

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/sample"
 	"github.com/slackgate/slackgate/config"
 	"github.com/slackgate/slackgate/event"
-	"github.com/slackgate/slackgate/internal/sample"
 	"github.com/slackgate/slackgate/internal/setting"
 )
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/manifest"
 	"github.com/slackgate/slackgate/config"
 	"github.com/slackgate/slackgate/forward/sink/slack"
-	"github.com/slackgate/slackgate/internal/manifest"
 )
 
 type manifestCmd struct {
-	URL        string   `help:"The public https address, or the whole Request URL. Default: SLACKGATE_PUBLIC_URL. Without one, the app subscribes to nothing yet."`
+	URL        string   `placeholder:"URL" help:"The public https address, or the whole Request URL. Default: SLACKGATE_PUBLIC_URL. Without one, the app subscribes to nothing yet."`
 	Events     []string `placeholder:"NAME" help:"Events for the bot, such as app_mention,message.channels. Default: app_mention."`
 	UserEvents []string `placeholder:"NAME" help:"Events on behalf of the user who installs the app."`
 	Commands   []string `placeholder:"/NAME" help:"Slash commands."`

@@ -8,9 +8,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/tunnel"
 	"github.com/slackgate/slackgate/config"
 	"github.com/slackgate/slackgate/internal/secret"
-	"github.com/slackgate/slackgate/internal/tunnel"
 )
 
 // ngrokFlags are serve's flags for a tunnel.

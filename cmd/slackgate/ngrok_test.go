@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slackgate/slackgate/internal/tunnel"
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/tunnel"
 )
 
 func TestTunnelServesOnlySlack(t *testing.T) {

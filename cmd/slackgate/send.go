@@ -14,21 +14,21 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/poster"
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/sample"
 	"github.com/slackgate/slackgate/config"
-	"github.com/slackgate/slackgate/internal/poster"
-	"github.com/slackgate/slackgate/internal/sample"
 )
 
 type sendCmd struct {
 	What  string `arg:"" optional:"" name:"sample|file" help:"A sample, a file of events, or - for standard input."`
-	URL   string `help:"Where to post: slackgate or any Slack app. Default: the server on this machine."`
+	URL   string `placeholder:"URL" help:"Where to post: slackgate or any Slack app. Default: the server on this machine."`
 	Retry int    `type:"counter" help:"Pose as Slack's first retry, or with --retry=N as a later one. Give the original's --id."`
 	slackApp
 
-	Text    string `group:"Samples" help:"The message, arguments, emoji or value."`
+	Text    string `group:"Samples" placeholder:"TEXT" help:"The message, arguments, emoji or value."`
 	Channel string `group:"Samples" placeholder:"ID" help:"The channel."`
 	User    string `group:"Samples" placeholder:"ID" help:"The user."`
-	ID      string `group:"Samples" help:"The event_id. Default: a new one."`
+	ID      string `group:"Samples" placeholder:"ID" help:"The event_id. Default: a new one."`
 	Command string `group:"Samples" placeholder:"/NAME" help:"The slash command. Default: /hello."`
 	Action  string `group:"Samples" placeholder:"ID" help:"The action_id or callback_id. Default: sample."`
 

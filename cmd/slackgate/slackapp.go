@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/config"
-	"github.com/slackgate/slackgate/internal/poster"
 )
 
 // slackApp is the flag of the commands that concern one Slack app.
@@ -65,5 +65,6 @@ func needSecret(source *config.Source) error {
 	if len(source.Slack.SigningSecrets) > 0 {
 		return nil
 	}
-	return fmt.Errorf("the source %s has no signing secret here; set SLACK_SIGNING_SECRET, or what the config names, as the server has it", source.Name)
+	return fmt.Errorf("the source %s has no signing secret; set SLACK_SIGNING_SECRET, or what the config names, "+
+		"to the Signing Secret on the app's Basic Information page", source.Name)
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/handler"
-	"github.com/slackgate/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/internal/secret"
 )
 
@@ -213,7 +213,7 @@ func (v *visit) checkForgeries(ctx context.Context) (isSlackgate bool) {
 		}
 		isSlackgate = isSlackgate || response.Refused(handler.BadSignature)
 	}
-	v.note(OK, check, "a wrong signature and an old one are refused", "")
+	v.note(OK, check, "a wrong signature and an old one are refused, which the server may log", "")
 	return isSlackgate
 }
 

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slackgate/slackgate/cmd/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/handler"
-	"github.com/slackgate/slackgate/internal/poster"
 	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/verify"
 )
