@@ -1,0 +1,99 @@
+package journal
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+var addFormat = flag.Bool("add-format", false, "write the data folder of a new format version to testdata")
+
+// The contents of each folder in testdata.
+var (
+	thatDay = time.Unix(1_790_000_000, 123)
+	oldRow  = event.Event{ID: "loans.csv:2", Source: "csv", Origin: "csv", Key: "loans.csv", Time: thatDay, JSON: []byte(`{"n":1}`)}
+	oldAsk  = event.Event{
+		ID: "h1", Source: "slack", Origin: "slack/A1", Type: "slash_command", Key: "C1", Time: thatDay,
+		Kind: event.SlackCommand, JSON: []byte(`{"command":"/go"}`), Form: []byte("command=%2Fgo"),
+	}
+	oldLane   = Lane{Replayed, "C1"}
+	oldParcel = Parcel{Record: Record{Event: oldRow, Seq: 1}, Output: "out", Index: 2, Except: []string{"other"}}
+	oldParked = Parked{Parcel: oldParcel, FailingFor: time.Minute, Cause: "HTTP 500"}
+	oldSpans  = Cursor{{To: &Position{1, 1, 50}}, {From: Position{2, 2, 90}}}
+	oldState  = SinkState{
+		Cursors: map[string]Cursor{"csv": oldSpans}, Parked: map[string]Tally{"csv": {1, 27}}, Paused: true, Removed: true,
+		Joined: map[string]uint64{"csv": 1}, Discarded: map[string]Cursor{"csv": oldSpans[:1]},
+		Replays: []Replay{{
+			ID: 7, Cursors: map[string]Cursor{"csv": oldSpans[:1]}, Since: thatDay.UTC(), Until: thatDay.UTC(),
+			When: "n > 0", Interactive: true, From: "old", Total: 1, Matched: 1,
+		}},
+	}
+)
+
+func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
+	if *addFormat {
+		writeFolder(t, folderOf(formatVersion))
+	}
+	for version := 1; version <= formatVersion; version++ {
+		dir := t.TempDir()
+		check(t, os.CopyFS(dir, os.DirFS(folderOf(version))))
+		j := open(t, Options{Dir: dir, Offline: true})
+		same := func(what string, got, want any) {
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("format %d, %s:\n got %+v\nwant %+v", version, what, got, want)
+			}
+		}
+		row, err := j.Get(1)
+		check(t, err)
+		same("a row", row.Event, oldRow)
+		asked, err := j.Find(oldAsk.ID)
+		check(t, err)
+		same("a command", asked[0].Event, oldAsk)
+		bookmarks, err := j.Bookmarks("csv")
+		check(t, err)
+		same("bookmarks", bookmarks, map[string][]byte{"loans.csv": []byte("row 2")})
+		ledger := j.Ledger("hook")
+		same("a ledger", ledger.State, oldState)
+		same("a lane", slices.Collect(ledger.Parcels(oldLane, 0)), []*Parked{&oldParked})
+		discarded, _ := j.Discarded("hook", 9)
+		same("a discarded parcel", discarded, true)
+
+		letters := j.letters(t, DeadQuery{})
+		same("a source's letter", []string{string(letters[0].Raw), letters[0].Position, string(letters[0].Context)}, []string{"a,b,c", "line 3", "ctx"})
+		same("a sink's letter", []any{letters[1].Parcel, letters[1].Cause, letters[1].Detail}, []any{oldParcel, "HTTP 400", "no"})
+		same("an unsettled ask", []any{letters[2].Sink, letters[2].Event}, []any{"bot", oldAsk})
+		same("a retry", mustAppend(t, j, &oldAsk), Receipt{Seq: 2, Repeat: true})
+		same("a new event", mustAppend(t, j, message("slack", "new", 0)), Receipt{Seq: 3})
+	}
+}
+
+func folderOf(version int) string { return filepath.Join("testdata", fmt.Sprint("format-", version)) }
+
+func writeFolder(t *testing.T, dir string) {
+	if _, err := os.Stat(dir); err == nil {
+		t.Fatalf("%s exists, and a released format never changes", dir)
+	}
+	j := open(t, Options{Dir: dir, Offline: true})
+	check(t, j.AppendBatch(t.Context(), Batch{
+		Source: "csv", Events: []event.Event{oldRow}, Bookmarks: map[string][]byte{"loans.csv": []byte("row 2")},
+		Dead: []DeadLetter{{Raw: []byte("a,b,c"), Position: "line 3", Context: []byte("ctx")}},
+	}))
+	// Half goes into a table file, and the rest stays in the log.
+	check(t, j.db.Flush())
+	_, err := j.AppendAsked(&oldAsk, "bot", time.Now().Add(time.Minute))
+	check(t, err)
+	ledger := j.Ledger("hook")
+	ledger.Park(oldLane, &oldParked)
+	ledger.Discard(oldLane, &Parked{Parcel: Parcel{Record: Record{Seq: 9}}})
+	ledger.Bury(oldParcel, "HTTP 400", "no")
+	ledger.State = oldState
+	ledger.Sync()
+	check(t, j.Close())
+}
