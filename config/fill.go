@@ -88,7 +88,7 @@ func misplaced(inside string) string {
 	if match := shellVariable.FindStringSubmatch(inside); match != nil {
 		return fmt.Sprintf("to read the variable %s, write ${env:%[1]s}", match[1])
 	}
-	return "only ${env:NAME} and ${file:PATH} can stand here, not an ${expression}; for a plain ${, write $${"
+	return "only ${env:NAME} and ${file:PATH} can stand here, not an ${expression}; in when and fields, write the expression without ${ }; for a plain ${, write $${"
 }
 
 // lookUp reads the variable or file that a placeholder names.
