@@ -4,10 +4,12 @@
 package asyncapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/invopop/jsonschema"
 
@@ -100,7 +102,8 @@ var unfitForKey = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // numbered makes the nth candidate for a key, of the characters that all keys may have.
 func numbered(name string, n int) string {
-	if name = unfitForKey.ReplaceAllString(name, "_"); n == 1 {
+	name = cmp.Or(strings.Trim(unfitForKey.ReplaceAllString(name, "_"), "_"), "value")
+	if n == 1 {
 		return name
 	}
 	return name + "_" + strconv.Itoa(n)
