@@ -131,6 +131,8 @@ func (s *Source) explainConnection(err error) string {
 	switch {
 	case isNetwork && op.Op == "dial":
 		return fmt.Sprintf("cannot connect to the broker at %v (%v); check that it runs, brokers, and its advertised.listeners", op.Addr, op.Err)
+	case strings.Contains(err.Error(), "tls alert record"): // The client has no type for this.
+		return "the broker speaks TLS; set tls: true"
 	case isNetwork, cutOff, notTLS, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Sprintf("the connection to %s was cut; check that the broker runs, and that tls, cert_file and sasl are as it wants them", brokers)
 	case errors.Is(err, context.DeadlineExceeded):

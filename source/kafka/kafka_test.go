@@ -1,8 +1,13 @@
 package kafka
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/slackgate/slackgate/internal/kafkaconn"
+	"github.com/slackgate/slackgate/internal/setting"
 	"github.com/slackgate/slackgate/source"
 )
 
@@ -63,6 +69,41 @@ func TestLargeFetchesAreStoredInSmallBatches(t *testing.T) {
 	if largest := slices.Max(store.batches); largest > 512<<10 {
 		t.Errorf("a batch had %d bytes", largest)
 	}
+}
+
+func TestFetchesShrinkAsCompressionGrows(t *testing.T) {
+	var sizer fetchSizer
+	for _, test := range []struct{ packed, unpacked, records, want int }{
+		{packed: 1 << 20, unpacked: 1 << 20, records: 1, want: maxFetchBytes},
+		{packed: 100_000, unpacked: 600_000, records: 5000, want: fetchMemory / 16},
+		{packed: 1000, unpacked: 1 << 20, records: 1, want: minFetchBytes},
+	} {
+		sizer.OnFetchBatchRead(kgo.BrokerMetadata{}, testTopic, 0,
+			kgo.FetchBatchMetrics{CompressedBytes: test.packed, UncompressedBytes: test.unpacked, NumRecords: test.records})
+		if got, ok := sizer.next(); !ok || int(got) != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+	if got, ok := sizer.next(); ok {
+		t.Errorf("with nothing read, got %d", got)
+	}
+}
+
+func TestTLS(t *testing.T) {
+	server := httptest.NewTLSServer(nil) // Only for its certificate.
+	server.Close()
+	c := newCluster(t, 1, kfake.TLS(&tls.Config{Certificates: server.TLS.Certificates}))
+	var settings Settings
+	for _, want := range []string{"tls", "certificate is not trusted"} {
+		if err := c.source(settings).Check(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with tls %v: %v", settings.TLS, err)
+		}
+		settings.TLS = true
+	}
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	settings.CAFile = setting.InputPath(path)
+	must(t, c.source(settings).Check(t.Context()))
 }
 
 func TestBatchThatDecompressesTooFarBecomesADeadLetter(t *testing.T) {

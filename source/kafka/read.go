@@ -47,6 +47,9 @@ func (se *session) poll(ctx context.Context, pending *pendingBatch) error {
 	defer cancel()
 	fetches := se.member.PollFetches(wait)
 	defer se.member.AllowRebalance()
+	if size, ok := se.sizer.next(); ok {
+		se.member.UpdateFetchMaxBytes(size, size)
+	}
 
 	var partitions []kgo.FetchTopicPartition
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) { partitions = append(partitions, p) })

@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// fetchBytes is asked of each broker at once. It counts compressed bytes,
-	// and one fetch per broker is held while another is being stored.
-	fetchBytes = 512 << 10
 	// maxBatchBytes is what one of a producer's batches may decompress to.
 	maxBatchBytes = 32 << 20
 
@@ -40,6 +37,7 @@ type session struct {
 	// opening is where the start setting puts each partition, if it applies.
 	opening kadm.Offsets
 	owned   *ledger
+	sizer   fetchSizer
 	// member is the client that is in the group. It starts to consume only once this is set.
 	member *kgo.Client
 }
@@ -162,8 +160,9 @@ func (se *session) groupOptions() []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// Passing a transaction's marker lets the group's lag fall to zero.
 		kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(fetchBytes),
-		kgo.FetchMaxPartitionBytes(fetchBytes),
+		kgo.FetchMaxBytes(minFetchBytes),
+		kgo.FetchMaxPartitionBytes(minFetchBytes),
+		kgo.WithHooks(&se.sizer),
 		kgo.MaxDecompressBatchBytes(maxBatchBytes),
 		kgo.FetchMaxWait(time.Second),
 		kgo.SessionTimeout(se.sessionTimeout),
