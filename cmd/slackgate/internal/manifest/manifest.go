@@ -15,11 +15,12 @@ import (
 
 const (
 	maxName       = 35
+	maxCommand    = 32
 	commandsScope = "commands"
 )
 
 var (
-	commandName  = regexp.MustCompile(`^/[\p{Ll}\p{Lo}\d_-]{1,31}$`)
+	commandName  = regexp.MustCompile(`^/[\p{Ll}\p{Lo}\d_-]+$`)
 	notInBotName = regexp.MustCompile(`[^a-z0-9._-]+`)
 )
 
@@ -137,7 +138,7 @@ func commandNames(written []string) ([]string, error) {
 	names := words(written)
 	for i, name := range names {
 		names[i] = "/" + strings.TrimPrefix(name, "/")
-		if !commandName.MatchString(names[i]) {
+		if !commandName.MatchString(names[i]) || utf8.RuneCountInString(names[i]) > maxCommand {
 			return nil, fmt.Errorf("the command %q is not one that Slack takes; use up to 31 lower-case letters, digits, - and _", name)
 		}
 	}
