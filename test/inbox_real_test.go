@@ -32,7 +32,7 @@ func TestInbox(t *testing.T) {
 	crm.AnswerWith(http.StatusServiceUnavailable)
 	kafka := harness.NewFakeKafka(t)
 	g := harness.Start(t, harness.Options{Config: fmt.Sprintf(`
-monitor: {cluster_id: production}
+monitor: {cluster_id: production, interval: 1h}
 sources:
   slack: {type: slack, signing_secrets: [%q]}
   orders: {type: folder, path: orders}

@@ -31,7 +31,7 @@ class JobNode {
   }
 
   sparkline() {
-    const rates = this.samples.map((_, i) => this.rateAt(i, 2)).slice(1);
+    const rates = this.samples.map((_, i) => this.rateAt(i, rateSamples)).slice(1);
     const top = Math.max(...rates, 1e-9);
     const x = (i) => (2 * (sparkSamples - rates.length + i + 1)).toFixed(1);
     const points = rates.map((rate, i) => `${x(i)},${(21 - (19 * rate) / top).toFixed(1)}`).join(" ");
@@ -46,7 +46,7 @@ class JobNode {
     this.element.dataset.tone = tones[job.state] ?? "none";
     this.element.title = job.target ?? "";
     patch(this.facts,
-      html("div", { class: "name" }, html("b", { class: "clip" }, job.name), html("span", { class: "clip" }, job.type)),
+      html("div", { class: "name" }, html("b", { class: "clip" }, job.name), html("span", { class: "clip" }, job.type !== job.name && job.type)),
       html("div", { class: "figures" }, job.state !== "RUNNING" && figure(job.state.toLowerCase(), tones[job.state]), figures),
       html("div", { class: this.rate ? "rate" : "rate idle" }, this.sparkline(), html("span", {}, perSecond(this.rate))));
     if (this.button) {
@@ -93,6 +93,15 @@ function wiresOf({ routes, sinks }) {
   return [...new Map(pairs.map((pair) => [pair.join(" "), pair])).values()];
 }
 
+/** Orders jobs by the mean height of the nodes that feed them, so that few wires cross. */
+function untangled(jobs, feeders) {
+  const height = (job) => {
+    const places = wires.filter(([, to]) => to === job.id).map(([from]) => feeders.findIndex((feeder) => feeder.dataset.job === from));
+    return places.length ? places.reduce((sum, place) => sum + place) / places.length : feeders.length;
+  };
+  return jobs.toSorted((a, b) => height(a) - height(b));
+}
+
 function drawWires() {
   const origin = byId("flow").getBoundingClientRect();
   const paths = wires.map((ids) => ids.map((id) => nodes.get(id))).filter(([from, to]) => from && to).map(([from, to]) => {
@@ -108,7 +117,7 @@ function drawWires() {
 function notesOf({ sources, routes, sinks, disk }) {
   const troubles = [...sources, ...routes, ...sinks, disk].filter((job) => job.description).map((job) =>
     html("li", {}, pill(tones[job.state] ?? "none", job.name), withCode(job.description),
-      job.last_error && html("span", { class: "muted" }, ` Last error: ${job.last_error}`)));
+      job.last_error && html("span", { class: "muted" }, `Last error: ${job.last_error}`)));
   const replays = sinks.flatMap((sink) => (sink.replays ?? []).filter((replay) => !replay.finished).map((replay) =>
     html("li", {}, pill("none", sink.name), `Replaying: ${number(replay.done)} of ${countOf(replay.total, "event")} read.`,
       html("progress", { max: replay.total, value: replay.done, "aria-label": "Replay" }))));
@@ -137,7 +146,7 @@ export function updateFlow(status) {
   const columns = {
     sources: sources.map((source) => place(source, source.events, sourceFigures(source, status.time))),
     routes: middle,
-    sinks: status.sinks.map((sink) => place(sink, sink.delivered, sinkFigures(sink, status.time))),
+    sinks: untangled(status.sinks, middle).map((sink) => place(sink, sink.delivered, sinkFigures(sink, status.time))),
   };
   for (const [id, elements] of Object.entries(columns)) {
     const { children } = byId(id);

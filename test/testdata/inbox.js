@@ -81,12 +81,13 @@ async function run(page) {
   await page.getByLabel("Search events").fill('event.text endsWith "rollback search"');
   await see("#event-rows li:only-child", "rollback search");
   await page.getByLabel("Search events").fill("");
+  await page.getByLabel("Search by").selectOption("q");
   await rowsAre("#event-rows", 50);
   await page.locator("#event-rows button").first().click();
   await see("#detail .fates li", /bot.*HTTP 422.*dead/);
 
   if (env.SCREENSHOTS) {
-    for (let i = 0; i < 130; i++) await chat().then(() => page.waitForTimeout(200 + 150 * Math.sin(i / 7) + 60 * (i % 3)));
+    for (let i = 0; i < 130; i++) await chat().then(() => page.waitForTimeout(220 + 150 * Math.sin(i / 13) + 50 * Math.sin(i / 4)));
     await send("Ev08R7K2M4QX", chatter[2]);
     await page.locator("#event-rows .summary").first().filter({ hasText: "deploy checkout" }).waitFor();
     await page.locator("#event-rows button").first().click();
