@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,15 +11,16 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/slackgate/slackgate/forward"
 	"github.com/slackgate/slackgate/journal"
 )
 
 // A request for all letters takes one step, so that memory stays flat.
 const (
 	stepLetters = 1000
-	stepTime    = 2 * time.Second
+	stepBytes   = 1 << 20
 	// redecodeTimeout bounds a source's wait for its schema registry.
-	redecodeTimeout = 30 * time.Second
+	redecodeTimeout = time.Minute
 )
 
 // Selection names dead letters to retry or drop: IDs, or All of an Owner.
@@ -57,34 +59,42 @@ func (a *api) drop(r *http.Request) (*Repair, error) {
 
 func (a *api) retry(r *http.Request) (*Repair, error) {
 	return a.repair(r, "retried", func(letters []*journal.DeadLetter, result *Repair) error {
-		bySink, deadline := map[string][]*journal.DeadLetter{}, time.Now().Add(stepTime)
-		for i, letter := range letters {
-			if letter.Sink != "" {
-				bySink[letter.Sink] = append(bySink[letter.Sink], letter)
-			} else if err := a.redecode(r.Context(), letter, result); err != nil {
-				return fmt.Errorf("dead letter %d: %w", letter.ID, err)
-			}
-			// Each letter of a source costs a sync.
-			if result.Next != nil && i+1 < len(letters) && time.Now().After(deadline) {
-				result.Next.After = letter.ID
-				break
-			}
+		byOwner := map[Owner][]*journal.DeadLetter{}
+		for _, letter := range letters {
+			byOwner[ownerOf(letter)] = append(byOwner[ownerOf(letter)], letter)
 		}
-		for _, owed := range bySink {
-			if err := a.Forwarder.Retry(owed...); err != nil {
-				result.fail(len(owed), err.Error())
-			} else {
-				result.Done += uint64(len(owed))
+		for owner, letters := range byOwner {
+			if owner.Sink == "" {
+				if err := a.redecode(r.Context(), owner.Source, letters, result); err != nil {
+					return err
+				}
+				continue
+			}
+			switch err := a.Forwarder.Retry(letters...); {
+			case errors.Is(err, forward.ErrRefused): // other sinks' letters can still go
+				result.fail(len(letters), err.Error())
+			case err != nil:
+				return err
+			default:
+				result.Done += uint64(len(letters))
 			}
 		}
 		return nil
 	})
 }
 
-func (a *api) redecode(ctx context.Context, letter *journal.DeadLetter, result *Repair) error {
-	reader := a.Monitor.Reader(letter.Source)
+func ownerOf(letter *journal.DeadLetter) Owner {
+	if letter.Sink != "" {
+		return Owner{Sink: letter.Sink}
+	}
+	return Owner{Source: letter.Source}
+}
+
+// redecode replaces a source's letters with what they decode to today, in one commit.
+func (a *api) redecode(ctx context.Context, source string, letters []*journal.DeadLetter, result *Repair) error {
+	reader := a.Monitor.Reader(source)
 	if reader == nil {
-		result.fail(1, fmt.Sprintf("the source %s is not in the config", letter.Source))
+		result.fail(len(letters), fmt.Sprintf("the source %s is not in the config", source))
 		return nil
 	}
 	if err := a.Journal.Ready(); err != nil {
@@ -92,20 +102,20 @@ func (a *api) redecode(ctx context.Context, letter *journal.DeadLetter, result *
 	}
 	ctx, cancel := context.WithTimeout(ctx, redecodeTimeout)
 	defer cancel()
-	batch, err := reader.Redecode(ctx, *letter)
-	if err != nil {
-		return err
+	all := journal.Batch{Source: source}
+	for _, letter := range letters {
+		one, err := reader.Redecode(ctx, *letter)
+		if err != nil {
+			return fmt.Errorf("dead letter %d: %w", letter.ID, err)
+		}
+		all.Events, all.Dead, all.Mends = append(all.Events, one.Events...), append(all.Dead, one.Dead...), append(all.Mends, letter.ID)
+		if len(one.Dead) > 0 {
+			result.fail(1, fmt.Sprintf("%s: %s", letter.Position, one.Dead[0].Cause))
+		} else {
+			result.Done++
+		}
 	}
-	batch.Source, batch.Mends = letter.Source, letter.ID
-	if err := a.Journal.AppendBatch(ctx, batch); err != nil {
-		return err
-	}
-	if len(batch.Dead) > 0 {
-		result.fail(1, fmt.Sprintf("%s: %s", letter.Position, batch.Dead[0].Cause))
-	} else {
-		result.Done++
-	}
-	return nil
+	return a.Journal.AppendBatch(ctx, all)
 }
 
 func (a *api) repair(r *http.Request, verb string, act func([]*journal.DeadLetter, *Repair) error) (*Repair, error) {
@@ -152,7 +162,7 @@ func (a *api) namedLetters(s Selection) ([]*journal.DeadLetter, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.Sink != "" && letter.Sink != s.Sink || s.Source != "" && (letter.Sink != "" || letter.Source != s.Source) {
+		if s.Owner != (Owner{}) && s.Owner != ownerOf(letter) {
 			return nil, errorf(http.StatusBadRequest, "dead letter %d does not belong to %s", id, s.Sink+s.Source)
 		}
 		letters = append(letters, letter)
@@ -183,7 +193,7 @@ func (a *api) nextLetters(s Selection) ([]*journal.DeadLetter, *Selection, error
 			return nil, nil, err
 		}
 		letters, s.After = append(letters, letter), letter.ID
-		if size += len(letter.JSON) + len(letter.Form) + len(letter.Raw); len(letters) == stepLetters || size >= pageBytes {
+		if size += len(letter.JSON) + len(letter.Form) + len(letter.Raw); len(letters) == stepLetters || size >= stepBytes {
 			break
 		}
 	}

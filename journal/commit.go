@@ -128,9 +128,7 @@ func (c *committer) addRest(b Batch, letters *deadChange) {
 		letter.Sink, letter.Source = "", b.Source
 		letters.add = append(letters.add, &letter)
 	}
-	if b.Mends != 0 {
-		letters.remove = append(letters.remove, b.Mends)
-	}
+	letters.remove = append(letters.remove, b.Mends...)
 }
 
 func (c *committer) set(key, value []byte) { c.must(c.batch.Set(key, value, nil)) }

@@ -226,7 +226,7 @@ func TestDeadLettersAreCountedOnceAndSurviveARestart(t *testing.T) {
 		ledger.Commit()
 	}
 	check(t, j.AppendBatch(t.Context(), Batch{Source: "csv", Dead: []DeadLetter{{Raw: []byte("a,b")}, {Raw: []byte("c")}}}))
-	check(t, j.AppendBatch(t.Context(), Batch{Source: "csv", Mends: 3}))
+	check(t, j.AppendBatch(t.Context(), Batch{Source: "csv", Mends: []uint64{3}}))
 	check(t, j.Close())
 
 	j = open(t, j.opts)

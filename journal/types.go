@@ -55,8 +55,8 @@ type Batch struct {
 	// Bookmarks are the source's read positions, by names that it chooses.
 	// A nil value deletes one.
 	Bookmarks map[string][]byte
-	// Mends is the ID of a dead letter that this batch replaces, or 0.
-	Mends uint64
+	// Mends lists the IDs of the dead letters that this batch replaces.
+	Mends []uint64
 }
 
 // DeadLetter is something that a sink or a source gave up on. It holds its own

@@ -38,7 +38,7 @@ func (s *Source) Redecode(_ context.Context, letter journal.DeadLetter) (journal
 	if err := json.Unmarshal(letter.Context, &kept); err != nil || len(kept.Layout.Columns) == 0 {
 		return journal.Batch{}, fmt.Errorf("dead letter %d is not a row of a CSV file", letter.ID)
 	}
-	batch := journal.Batch{Source: s.name, Mends: letter.ID}
+	batch := journal.Batch{Source: s.name, Mends: []uint64{letter.ID}}
 	if !kept.Cut {
 		object, fault := s.settings.Reread(letter.Raw, kept.Layout)
 		if fault == nil {

@@ -173,7 +173,7 @@ func TestAddedRowsKeepTheTypesOrBecomeDeadLetters(t *testing.T) {
 	for i, letter := range r.journal.dead {
 		letter.ID = uint64(i + 1)
 		batch, err := r.Redecode(t.Context(), letter)
-		if r.must(err); batch.Mends != letter.ID || len(batch.Events)+len(batch.Dead) != 1 {
+		if r.must(err); !slices.Equal(batch.Mends, []uint64{letter.ID}) || len(batch.Events)+len(batch.Dead) != 1 {
 			t.Fatalf("got %+v", batch)
 		}
 		result := fmt.Sprintf("%s: %s: %q: ", letter.Position, letter.Cause, letter.Raw)

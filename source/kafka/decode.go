@@ -96,7 +96,7 @@ func (s *Source) Redecode(ctx context.Context, letter journal.DeadLetter) (journ
 	if json.Unmarshal(letter.Context, &env) != nil || env.Topic == "" {
 		return journal.Batch{}, errors.New("this dead letter holds no Kafka record to decode; drop it")
 	}
-	batch := journal.Batch{Source: s.name, Mends: letter.ID}
+	batch := journal.Batch{Source: s.name, Mends: []uint64{letter.ID}}
 	if s.registry != nil {
 		s.registry.forgetFailures()
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -124,12 +125,12 @@ func TestDeadLetterIsDecodedUnderNewSettings(t *testing.T) {
 	letter.ID = 5
 
 	batch, err := asJSON.Redecode(t.Context(), letter)
-	if err != nil || len(batch.Dead) != 1 || batch.Mends != 5 || !bytes.Equal(batch.Dead[0].Context, letter.Context) {
+	if err != nil || len(batch.Dead) != 1 || !slices.Equal(batch.Mends, []uint64{5}) || !bytes.Equal(batch.Dead[0].Context, letter.Context) {
 		t.Errorf("under the same settings: %+v, %v", batch, err)
 	}
 	batch, err = build(t, avro).Redecode(t.Context(), letter)
 	must(t, err)
-	if e := batch.Events[0]; string(e.JSON) != paymentJSON || e.ID != "payments:2:7:1000" || e.Key != "k" || batch.Mends != 5 {
+	if e := batch.Events[0]; string(e.JSON) != paymentJSON || e.ID != "payments:2:7:1000" || e.Key != "k" || !slices.Equal(batch.Mends, []uint64{5}) {
 		t.Errorf("as Avro: %+v", batch)
 	}
 	registry.Close()
