@@ -104,7 +104,7 @@ func TestRetryADayLaterIsNotDeliveredAgain(t *testing.T) {
 
 	g.Start()
 	harness.Eventually(t, "the event to pass its retention", func() bool {
-		return !strings.Contains(g.MustRun("tail", "--json", "--since", "48h", "--until", "0s"), "Ev1")
+		return !strings.Contains(g.MustRun("tail", "--json", "--since", "48h"), "Ev1")
 	})
 	sendAttempt(t, g, "Ev1", 27)
 	wantOnlyDelivered(t, g)

@@ -85,7 +85,13 @@ type signer struct {
 }
 
 func newSigner(load *load, at time.Time) *signer {
-	return &signer{load: load, mac: hmac.New(sha256.New, []byte(harness.Secret)), timestamp: strconv.AppendInt(nil, at.Unix(), 10)}
+	s := &signer{load: load, mac: hmac.New(sha256.New, []byte(harness.Secret))}
+	s.setTime(at)
+	return s
+}
+
+func (s *signer) setTime(at time.Time) {
+	s.timestamp = strconv.AppendInt(s.timestamp[:0], at.Unix(), 10)
 }
 
 func (s *signer) makeBody(n int) { s.body = appendEvent(s.body[:0], n, s.load.size, s.load.channels) }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -62,16 +63,22 @@ func backlog(l *lab) []figure {
 }
 
 func duringCSV(l *lab) []figure {
-	rows := l.scaled(million)
+	const config = `
+sources:
+  slack: {type: slack, signing_secrets: ["${env:SLACK_SIGNING_SECRET}"]}
+  loans: {type: folder, path: inbox}
+sinks:
+  rows: {type: kafka, brokers: ["%s"], topic: %s}
+routes:
+  events: {from: slack, to: kafka}
+  bulk: {from: loans, to: rows}
+`
+	rows, inbox, brokerAddr := l.scaled(million), l.path("inbox/rows.csv"), harness.FreeAddr()
 	l.writeCSV("rows.csv", rows)
-	inbox := l.path("inbox/rows.csv")
-	s, to := l.filled(slackgate(csvConfig), 5000)
+	to := l.countingBroker(brokerAddr)
+	s, _ := l.filled(slackgate(fmt.Sprintf(config, brokerAddr, outputTopic)), 5000)
 	check(os.Rename(l.path("rows.csv"), inbox))
-	began := time.Now()
-	return []figure{s.ackLatency(longestWork, func() bool {
-		fromSlack := s.sent + int(time.Since(began).Seconds()*steadyRate)
-		return to.count()-fromSlack >= rows
-	})}
+	return []figure{s.ackLatency(longestWork, func() bool { return to.count() >= rows })}
 }
 
 func duringRetention(l *lab) []figure {

@@ -58,7 +58,7 @@ func (l *load) send(s *server, count int) []time.Duration {
 	began := time.Now()
 	for c := range l.connections {
 		group.Go(func() error {
-			signer, conn := newSigner(l, cmp.Or(l.signedAt, began)), connection{ctx: ctx, addr: s.addr()}
+			signer, conn := newSigner(l, l.signedAt), connection{ctx: ctx, addr: s.addr()}
 			defer conn.close()
 			fresh := new(signature)
 			for l.enough == nil || !l.enough() {
@@ -71,6 +71,7 @@ func (l *load) send(s *server, count int) []time.Duration {
 				if l.signatures != nil {
 					sig = &l.signatures[i]
 				} else {
+					signer.setTime(time.Now())
 					signer.sign(sig)
 				}
 				request, due := signer.makeRequest(sig), began.Add(time.Duration(i)*l.gap)
@@ -95,13 +96,8 @@ func (l *load) send(s *server, count int) []time.Duration {
 	return slices.Concat(latencies...)
 }
 
-// fill sends the usual events as fast as they are taken, in rounds that end before their signatures go stale.
-func (s *server) fill(count int) {
-	const round = 200_000
-	for ; count > 0; count -= round {
-		load{}.withDefaults().send(s, min(count, round))
-	}
-}
+// fill sends the usual events as fast as they are taken.
+func (s *server) fill(count int) { load{}.withDefaults().send(s, count) }
 
 // steadyRate is in events per second.
 const steadyRate = 5000

@@ -10,10 +10,9 @@ const million = 1_000_000
 const (
 	csvConfig = `
 sources:
-  slack: {type: slack, signing_secrets: ["${env:SLACK_SIGNING_SECRET}"]}
   loans: {type: folder, path: inbox}
 routes:
-  all: {from: [slack, loans], to: kafka}
+  all: {from: loans, to: kafka}
 `
 	filterConfig = `
 sources:

@@ -24,16 +24,16 @@ func stored(l *lab) []figure {
 	s, to := l.filled(slackgate(""), million)
 	events := s.sent
 	id := string(appendEventID(nil, events/2))
-	tail := []string{"tail", "--json", "--since", "24h", "--until", "0s", "--when", fmt.Sprintf("event_id == %q", id)}
+	tail := []string{"tail", "--json", "--since", "24h", "--when", fmt.Sprintf("event_id == %q", id)}
 	replay := []string{"replay", "kafka", "--since", "24h"}
 	return []figure{
 		{what: "status", took: typical(func() { s.run("status") })},
 		{what: "the inbox's first page", took: typical(func() {
 			s.get("/", "<html")
 			s.get("/api/status", "kafka")
-			s.get("/api/events?order=newest&limit=50", "T0BENCH01")
+			s.get("/api/events?newest=true&limit=50", "T0BENCH01")
 		})},
-		{what: "finding an event by id", took: typical(func() { s.get("/api/events?order=newest&limit=50&q="+id, id) })},
+		{what: "finding an event by id", took: typical(func() { s.get("/api/events?newest=true&limit=50&q="+id, id) })},
 		s.rate(events, func() { expect(s.run(tail...), id) }).named("tail --when"),
 		s.rate(events, func() {
 			s.run(replay...)
@@ -94,8 +94,8 @@ func startUp(l *lab) []figure {
 		load{connections: 1}.withDefaults().send(s, 1)
 	})}}
 	commands := []string{
-		"version", "check", "asyncapi", "manifest https://gate.example.com", "send",
-		"status", "inbox", "dead list", "pause file", "resume file", "tail --since 1h --until 0s", "replay file --since 1h --dry-run",
+		"version", "check", "asyncapi", "manifest", "doctor", "send message",
+		"status", "inbox", "dead list", "pause file", "resume file", "tail --since 1h", "replay file --since 1h --dry-run",
 	}
 	for _, command := range commands {
 		figures = append(figures, figure{what: command, took: typical(func() { s.run(strings.Fields(command)...) })})

@@ -38,7 +38,7 @@ func Spawn(t testing.TB, cmd *exec.Cmd) *Process {
 		if strings.Contains(p.Stderr(), "WARNING: DATA RACE") {
 			t.Errorf("%s has a data race:\n%s", cmd, p.Stderr())
 		} else if t.Failed() {
-			t.Logf("%s said:\n%s", cmd, p.lastWords())
+			t.Logf("%.200s said:\n%s", cmd, p.lastWords())
 		}
 	})
 	return p
