@@ -2,49 +2,67 @@ package admin
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slackgate/slackgate/event"
 )
 
-// Replies, errors and undecodable input are free text: a credential in them may
-// be cut short, escaped, form-encoded or quoted without its name.
-var (
-	namedCredential = regexp.MustCompile(`(?i)((?:token|response_url|trigger_id|secret|interactivity_pointer|permalink_public)` +
-		`(?:\\*["']|&quot;|%22)?\s*(?:[:=]|%3A)\s*(?:\\*["']|&quot;|%22)?)(?:[^\s"'&,;<>{}\\]|\\+/)+`)
-	slackURL   = regexp.MustCompile(`(?i)(hooks\.slack(?:-gov)?\.com|slack-files\.com)(?:(?:\\*/|%2F)[\w-]+)+`)
-	slackToken = regexp.MustCompile(`(?:xox[a-z]|xapp|xwfp)-[\w.-]+`)
-	triggerID  = regexp.MustCompile(`\d{6,}\.\d{6,}\.[0-9a-f]{4,}`)
-	word       = regexp.MustCompile(`[\w.-]{8,}`)
-)
+// credentialShape finds credentials in free text. Replies, errors and
+// undecodable input may have one cut short, escaped, form-encoded or unnamed.
+type credentialShape struct {
+	// hints spare most texts the pattern: it cannot match without one of them.
+	hints []string
+	// The pattern's first group, if any, is kept.
+	pattern *regexp.Regexp
+}
+
+// quote is a quotation mark, however it was escaped.
+const quote = `(?:\\*["']|&quot;|%22)?`
+
+var credentialNames = []string{"token", "response_url", "trigger_id", "secret", "interactivity_pointer", "permalink_public"}
+
+var credentialShapes = []credentialShape{
+	{credentialNames, regexp.MustCompile(`(?i)((?:` + strings.Join(credentialNames, "|") + `)` +
+		quote + `\s*(?:[:=]|%3A)\s*` + quote + `)(?:[^\s"'&,;<>{}\\]|\\+/)+`)},
+	{[]string{"slack"}, regexp.MustCompile(`(?i)((?:hooks\.slack(?:-gov)?|slack-files)\.com(?:\\*/|%2F))(?:[\w-]|\\*/|%2F)+`)},
+	{[]string{"xox", "xapp-", "xwfp-"}, regexp.MustCompile(`(?:xox[a-z]|xapp|xwfp)-[\w.-]+`)},
+	{[]string{"."}, regexp.MustCompile(`\d{6,}\.\d{6,}\.[0-9a-f]{4,}`)}, // a trigger_id
+}
 
 // maskText masks whatever has the name or the look of a credential.
 func maskText(text string) string {
-	text = namedCredential.ReplaceAllString(text, "${1}"+event.Mask)
-	text = slackURL.ReplaceAllString(text, "${1}/"+event.Mask)
-	text = slackToken.ReplaceAllLiteralString(text, event.Mask)
-	return triggerID.ReplaceAllLiteralString(text, event.Mask)
+	lower := strings.ToLower(text)
+	for _, shape := range credentialShapes {
+		if slices.ContainsFunc(shape.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			text = shape.pattern.ReplaceAllString(text, "${1}"+event.Mask)
+		}
+	}
+	return text
 }
+
+// longWord is long enough to be a credential, or a telling part of one.
+var longWord = regexp.MustCompile(`[\w-]{12,}`)
 
 // maskQuoted is maskText for a text that may quote e. It also masks the words
 // that e has only inside its credentials, however they came to be quoted.
 func maskQuoted(text string, e *event.Event) string {
-	if masked := event.Masked(e); text != "" && masked != e {
-		hidden := map[string]bool{}
-		for _, w := range word.FindAll(e.JSON, -1) {
-			hidden[strings.Trim(string(w), ".")] = true
-		}
-		for _, w := range word.FindAll(masked.JSON, -1) {
-			delete(hidden, strings.Trim(string(w), "."))
-		}
-		delete(hidden, "hooks.slack.com") // slackURL needs it to find the rest
-		text = word.ReplaceAllStringFunc(maskText(text), func(w string) string {
-			if hidden[strings.Trim(w, ".")] {
-				return event.Mask
-			}
-			return w
-		})
+	text = maskText(text)
+	masked := event.Masked(e)
+	if masked == e {
 		return text
 	}
-	return maskText(text)
+	hidden := map[string]bool{}
+	for _, word := range longWord.FindAll(e.JSON, -1) {
+		hidden[string(word)] = true
+	}
+	for _, word := range longWord.FindAll(masked.JSON, -1) {
+		delete(hidden, string(word))
+	}
+	return longWord.ReplaceAllStringFunc(text, func(word string) string {
+		if hidden[word] {
+			return event.Mask
+		}
+		return word
+	})
 }

@@ -7,6 +7,7 @@ import { keepReachable, navigable, row } from "./rows.js";
 
 /** The most that one request returns. `slackgate dead list --all` has no limit. */
 const maxShown = 1000;
+const reloadEvery = 5000;
 const list = navigable(byId("dead-rows"));
 const owner = byId("owner");
 
@@ -40,6 +41,7 @@ async function load() {
 }
 
 let loading = false;
+let loaded = { counts: "", at: 0 };
 
 export async function updateDead(status) {
   const owners = [...status.sinks, ...status.sources].filter((job) => job.dead_letters > 0);
@@ -47,8 +49,10 @@ export async function updateDead(status) {
   byId("dead-count").textContent = number(total);
   byId("dead-count").dataset.tone = total ? "bad" : "none";
   offer(owner, [["", "All sinks and sources"], ...owners.map((job) => [job.id, `${job.name} (${job.kind})`])]);
-  if (loading || byId("dead").hidden) return;
-  loading = true;
+  // Finding one job's few letters among another's million is work, so it is not done at each poll.
+  const counts = owners.map((job) => job.id + job.dead_letters).join();
+  if (loading || byId("dead").hidden || (counts === loaded.counts && Date.now() - loaded.at < reloadEvery)) return;
+  [loading, loaded] = [true, { counts, at: Date.now() }];
   await load().catch(() => {}); // the header shows a lost connection, and the next poll tries again
   loading = false;
 }

@@ -26,6 +26,18 @@ type remote struct {
 	Server string `placeholder:"ADDR" help:"Use the server at this admin address, with SLACKGATE_ADMIN_TOKEN, instead of the data folder's."`
 }
 
+// jobName cannot be empty, or a script's unset variable could select every job.
+type jobName string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *jobName) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("the name is empty")
+	}
+	*n = jobName(text)
+	return nil
+}
+
 // with runs a command against the API.
 func (r remote) with(ctx context.Context, a *app, run func(*admin.Client) error) error {
 	client, err := r.connect(ctx, a)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"strconv"
 
 	"github.com/slackgate/slackgate/admin"
@@ -29,18 +28,6 @@ type deadOwner struct {
 
 func (o deadOwner) owner() admin.Owner {
 	return admin.Owner{Sink: string(o.Sink), Source: string(o.Source)}
-}
-
-// jobName cannot be empty, or a script's unset variable would select every job.
-type jobName string
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (n *jobName) UnmarshalText(text []byte) error {
-	if len(text) == 0 {
-		return errors.New("the name is empty")
-	}
-	*n = jobName(text)
-	return nil
 }
 
 type deadListCmd struct {

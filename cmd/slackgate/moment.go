@@ -1,16 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/slackgate/slackgate/internal/setting"
 )
 
 // moment is a flag's point in time.
@@ -22,18 +21,11 @@ func (m *moment) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-var daysAgo = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
 // parseMoment reads a time ago, or a date and time in now's zone unless it has its own.
 func parseMoment(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	ago, days := strings.TrimPrefix(strings.ReplaceAll(strings.TrimSuffix(text, "ago"), " ", ""), "-"), 0
-	if parts := daysAgo.FindStringSubmatch(ago); parts != nil {
-		days, _ = strconv.Atoi(parts[1])
-		ago = cmp.Or(parts[2], "0s")
-	}
-	if d, err := time.ParseDuration(ago); err == nil && d >= 0 {
-		return now.Add(-time.Duration(days) * 24 * time.Hour).Add(-d), nil
+	if ago, ok := setting.ParseDuration(strings.TrimPrefix(strings.TrimSuffix(text, "ago"), "-")); ok {
+		return now.Add(-ago), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {

@@ -8,12 +8,12 @@ import (
 
 type pauseCmd struct {
 	remote
-	Sink string `arg:"" help:"The sink's name."`
+	Sink jobName `arg:"" help:"The sink's name."`
 }
 
 func (c *pauseCmd) Run(ctx context.Context, a *app) error {
 	return c.with(ctx, a, func(client *admin.Client) error {
-		sink, err := client.Pause(ctx, c.Sink)
+		sink, err := client.Pause(ctx, string(c.Sink))
 		if err != nil {
 			return err
 		}
@@ -25,7 +25,7 @@ type resumeCmd pauseCmd
 
 func (c *resumeCmd) Run(ctx context.Context, a *app) error {
 	return c.with(ctx, a, func(client *admin.Client) error {
-		sink, err := client.Resume(ctx, c.Sink)
+		sink, err := client.Resume(ctx, string(c.Sink))
 		if err != nil {
 			return err
 		}

@@ -13,15 +13,15 @@ import (
 
 type replayCmd struct {
 	remote
-	Sink        string `arg:"" help:"The sink to send to."`
-	Since       moment `placeholder:"TIME" help:"From this time on, such as 15m, 2d or 2027-01-31T14:00."`
-	Until       moment `placeholder:"TIME" help:"Up to this time. Default: now."`
-	When        string `placeholder:"EXPR" help:"Only events for which this is true, as in a route."`
-	From        string `placeholder:"OLD_SINK" help:"Take over what a sink that left the config was still owed."`
-	Interactive bool   `help:"Include slash commands and interactions."`
-	DryRun      bool   `xor:"mode" help:"Count, and send nothing."`
-	Detach      bool   `short:"d" help:"Return at once; slackgate status shows the progress."`
-	Cancel      bool   `xor:"mode" help:"End the sink's replays instead of starting one."`
+	Sink        jobName `arg:"" help:"The sink to send to."`
+	Since       moment  `placeholder:"TIME" help:"From this time on, such as 15m, 2d or 2027-01-31T14:00."`
+	Until       moment  `placeholder:"TIME" help:"Up to this time. Default: now."`
+	When        string  `placeholder:"EXPR" help:"Only events for which this is true, as in a route."`
+	From        string  `placeholder:"OLD_SINK" help:"Take over what a sink that left the config was still owed."`
+	Interactive bool    `help:"Include slash commands and interactions."`
+	DryRun      bool    `xor:"mode" help:"Count, and send nothing."`
+	Detach      bool    `short:"d" help:"Return at once; slackgate status shows the progress."`
+	Cancel      bool    `xor:"mode" help:"End the sink's replays instead of starting one."`
 }
 
 func (c *replayCmd) Run(ctx context.Context, a *app) error {
@@ -32,7 +32,7 @@ func (c *replayCmd) Run(ctx context.Context, a *app) error {
 		return errors.New("say where the replay starts, such as --since 2h, or whose events it takes over, with --from")
 	}
 	return c.with(ctx, a, func(client *admin.Client) error {
-		replay, err := client.Replay(ctx, c.Sink, admin.ReplayRequest{
+		replay, err := client.Replay(ctx, string(c.Sink), admin.ReplayRequest{
 			Since: c.Since.Time, Until: c.Until.Time, When: c.When, From: c.From, Interactive: c.Interactive, DryRun: c.DryRun,
 		})
 		if err != nil {
@@ -59,7 +59,7 @@ func (c *replayCmd) Run(ctx context.Context, a *app) error {
 }
 
 func (c *replayCmd) cancel(ctx context.Context, a *app, client *admin.Client) error {
-	result, err := client.CancelReplays(ctx, c.Sink)
+	result, err := client.CancelReplays(ctx, string(c.Sink))
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (c *replayCmd) watch(ctx context.Context, a *app, client *admin.Client, rep
 		if err != nil {
 			return err
 		}
-		sink, err := admin.FindSink(status, c.Sink)
+		sink, err := admin.FindSink(status, string(c.Sink))
 		if err != nil {
 			return err
 		}
@@ -94,6 +94,10 @@ func (c *replayCmd) watch(ctx context.Context, a *app, client *admin.Client, rep
 			line += fmt.Sprintf("; waiting, as %s is %s", sink.Name, sink.State)
 		}
 		progress.show(line)
+		if replay.Finished && sink.Description != "" {
+			progress.clear()
+			a.notef("Not all may have arrived, as %s is %s. %s\n", sink.Name, sink.State, sink.Description)
+		}
 	}
 	return nil
 }

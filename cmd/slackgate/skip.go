@@ -9,8 +9,8 @@ import (
 
 type skipCmd struct {
 	remote
-	Sink string `arg:"" help:"The sink's name."`
-	Yes  bool   `help:"Really discard the backlog."`
+	Sink jobName `arg:"" help:"The sink's name."`
+	Yes  bool    `help:"Really discard the backlog."`
 }
 
 func (c *skipCmd) Run(ctx context.Context, a *app) error {
@@ -20,13 +20,13 @@ func (c *skipCmd) Run(ctx context.Context, a *app) error {
 			if err != nil {
 				return err
 			}
-			sink, err := admin.FindSink(status, c.Sink)
+			sink, err := admin.FindSink(status, string(c.Sink))
 			if err != nil {
 				return err
 			}
 			return needsYes(countOf(sink.Backlog, "event") + " waiting for " + sink.Name)
 		}
-		result, err := client.Skip(ctx, c.Sink)
+		result, err := client.Skip(ctx, string(c.Sink))
 		if err != nil {
 			return err
 		}
