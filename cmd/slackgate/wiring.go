@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -40,7 +41,7 @@ func newEngine(opts config.Options) (*engine, error) {
 
 // open takes the data folder and starts to deliver.
 func (e *engine) open() (err error) {
-	e.journal, err = journal.Open(journal.Options{Dir: e.cfg.DataDir, Retention: e.cfg.Retention, MinFree: e.cfg.MinFree, Log: e.log})
+	e.journal, err = openPatiently(journal.Options{Dir: e.cfg.DataDir, Retention: e.cfg.Retention, MinFree: e.cfg.MinFree, Log: e.log})
 	if err != nil {
 		return err
 	}
@@ -57,6 +58,16 @@ func (e *engine) open() (err error) {
 		return errors.Join(err, e.close(context.Background()))
 	}
 	return nil
+}
+
+// openPatiently waits out a command, such as a status in a loop, that opened the
+// folder while the server was stopped.
+func openPatiently(opts journal.Options) (*journal.Journal, error) {
+	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		if j, err := journal.Open(opts); !errors.Is(err, journal.ErrLocked) || time.Now().After(deadline) {
+			return j, err
+		}
+	}
 }
 
 // close finishes the deliveries in flight, until ctx ends, and saves the cursors.
