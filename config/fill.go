@@ -112,7 +112,10 @@ func (l *loader) lookUp(at place, reference string, as textKind) (string, bool) 
 		// An empty variable counts as unset: it would quietly switch off a signature or a filter.
 		value = strings.TrimRight(os.Getenv(match[1]), "\r\n")
 		if value == "" && match[2] == "" {
-			missing = fmt.Sprintf("the variable %s is unset or empty; set it, or give a default with ${env:%[1]s:-…}", match[1])
+			missing = fmt.Sprintf("the variable %s is unset or empty; set it", match[1])
+			if !as.secret {
+				missing += ", or give a default with ${env:" + match[1] + ":-…}"
+			}
 		}
 		if value == "" {
 			return l.orMissing(at, as, match[3], missing)

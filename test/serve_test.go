@@ -92,7 +92,7 @@ func TestServeDrainsItsBacklogBeforeItStops(t *testing.T) {
 	g.Send(harness.Message("Ev1", "C1", "a"), harness.Message("Ev2", "C1", "b"))
 	g.Server().Signal(syscall.SIGTERM)
 	harness.Eventually(t, "intake to stop", func() bool {
-		_, err := harness.Try(g.Request("{}"))
+		_, err := harness.Try(g.Request(`{"type":"url_verification","challenge":"there?"}`))
 		return err != nil
 	})
 	before := len(hook.Attempts())
