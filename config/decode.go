@@ -72,11 +72,13 @@ func (l *loader) failKey(in place, e entry, known []string) {
 	name, _, joined := strings.Cut(strings.Replace(e.key, "=", ":", 1), ":")
 	match, near := suggest.Closest(name, known)
 	switch {
+	case strings.Contains(e.key, noBreakSpace):
+		l.report(at, noBreakSpaceCure)
 	case near && joined:
 		l.report(at, "write a colon and a space after "+strconv.Quote(match))
 	case near:
 		l.report(at, "unknown key "+strconv.Quote(name)+"; "+didYouMean(name, known))
-	case e.value.kind == blank || joined:
+	case in.braced && (e.value.kind == blank || joined):
 		l.report(at, "there is an unknown key with no value; between { }, put a value that holds a comma in quotes")
 	default:
 		l.report(at, "unknown key "+strconv.Quote(name)+"; "+choose(known))
@@ -177,12 +179,8 @@ func (l *loader) decodeScalar(at place, into reflect.Value) {
 			l.fail(at, "write a length of time with its unit, such as 30s, 15m, 48h or 7d")
 		}
 	case *setting.InputPath:
-		switch {
-		case text == "":
-		case at.variable != "":
-			*target = setting.InputPath(absolute(text))
-		default:
-			*target = setting.InputPath(l.inputPath(text))
+		if text != "" {
+			*target = setting.InputPath(l.pathAt(at, text))
 		}
 	default:
 		into.SetString(text)

@@ -22,6 +22,7 @@ type textKind struct {
 
 var (
 	envReference = regexp.MustCompile(`(?s)^env:\s*([A-Za-z_]\w*)\s*(:-(.*))?$`)
+	bareVariable = regexp.MustCompile(`^\$\(?[A-Z]+(_[A-Z0-9]+)*\)?$`)
 	// shellVariable is ${NAME} or ${NAME:-default}, as a shell would read it,
 	// or a near miss of ours, such as ${env.NAME}.
 	shellVariable = regexp.MustCompile(`(?s)^\s*(?i:env\s*[.:]\s*)?([A-Z][A-Z0-9_]+)\s*(:[-?].*)?$`)
@@ -33,13 +34,19 @@ func (l *loader) fill(at place, as textKind) (string, bool) {
 	if at.variable != "" {
 		return at.text, true
 	}
+	// As a secret, such text would be accepted, and could be guessed.
+	if as.secret && bareVariable.MatchString(at.text) {
+		l.fail(at, "to read a variable, write ${env:NAME}, not $NAME")
+		return "", false
+	}
 	var out strings.Builder
-	ok, rest := true, at.text
+	ok, inString, rest := true, false, at.text
 	for {
 		before, after, found := strings.Cut(rest, "${")
 		if !found {
 			return out.String() + rest, ok
 		}
+		inString = inString != (as.json && hasOddQuotes(before))
 		inside, tail, closed := strings.Cut(after, "}")
 		switch {
 		case strings.HasSuffix(before, "$"):
@@ -51,7 +58,7 @@ func (l *loader) fill(at place, as textKind) (string, bool) {
 		case closed && (strings.HasPrefix(inside, "env:") || strings.HasPrefix(inside, "file:")):
 			value, known := l.lookUp(at, inside, as)
 			ok = ok && known
-			if as.json && endsInString(out.String()+before) {
+			if inString {
 				value = string(jsontext.AppendEscaped(nil, value))
 			}
 			if as.template {
@@ -61,7 +68,7 @@ func (l *loader) fill(at place, as textKind) (string, bool) {
 			rest = tail
 		default:
 			if !as.template && ok {
-				l.fail(at, "%s", misplaced(inside))
+				l.fail(at, "%s", misplaced(at, inside))
 				ok = false
 			}
 			out.WriteString(before + "${")
@@ -72,7 +79,8 @@ func (l *loader) fill(at place, as textKind) (string, bool) {
 
 var jsonEscapes = strings.NewReplacer(`\\`, "", `\"`, "")
 
-func endsInString(json string) bool { return strings.Count(jsonEscapes.Replace(json), `"`)%2 == 1 }
+// hasOddQuotes reports whether a stretch of JSON enters or leaves a string.
+func hasOddQuotes(json string) bool { return strings.Count(jsonEscapes.Replace(json), `"`)%2 == 1 }
 
 // asTemplateText escapes text so that a template prints it as it is, whatever follows.
 func asTemplateText(text, following string) string {
@@ -84,11 +92,14 @@ func asTemplateText(text, following string) string {
 }
 
 // misplaced words the cure for a placeholder in a value that is no template.
-func misplaced(inside string) string {
+func misplaced(at place, inside string) string {
 	if match := shellVariable.FindStringSubmatch(inside); match != nil {
 		return fmt.Sprintf("to read the variable %s, write ${env:%[1]s}", match[1])
 	}
-	return "only ${env:NAME} and ${file:PATH} can stand here, not an ${expression}; in when and fields, write the expression without ${ }; for a plain ${, write $${"
+	if strings.HasSuffix(at.path, ".when") || strings.Contains(at.path, ".fields.") {
+		return "this is an expression already: write name, not ${name}; for a plain ${, write $${"
+	}
+	return "only ${env:NAME} and ${file:PATH} can stand here, not an ${expression}; for a plain ${, write $${"
 }
 
 // lookUp reads the variable or file that a placeholder names.
@@ -150,6 +161,17 @@ func standIn(path string) string {
 
 // standInSecret is valid base64, as a webhook's secret must be.
 const standInSecret = "unsetunsetunsetunsetunsetunset00"
+
+// pathAt makes a path absolute. One from a variable, or a default, starts at the working folder.
+func (l *loader) pathAt(at place, path string) string {
+	if strings.HasPrefix(path, "~/") {
+		l.fail(at, "~ is not expanded; write the whole path")
+	}
+	if at.node == nil || at.variable != "" {
+		return absolute(path)
+	}
+	return l.inputPath(path)
+}
 
 // inputPath makes a path from the file absolute, starting at the file's folder.
 func (l *loader) inputPath(path string) string {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -147,7 +148,8 @@ func TestWhatReachesEachSink(t *testing.T) {
 			log + "  inner: {type: group, sinks: log}\n  outer: {type: group, sinks: [inner, log]}\n" +
 				"routes:\n  last: {from: first, to: outer}\n  first: {from: slack}", nil, "slack>log",
 		},
-		"a route named after its source": {log + "routes:\n  slack: {from: slack, to: log}", nil, "slack>log"},
+		"groups that fork and meet again": {log + diamonds(60) + "routes:\n  r: {from: slack, to: g60}", nil, "slack>log"},
+		"a route named after its source":  {log + "routes:\n  slack: {from: slack, to: log}", nil, "slack>log"},
 		"a topic copied to another cluster": {
 			"sources:\n  in: {type: kafka, brokers: a, topic: t}\nsinks:\n  out: {type: kafka, brokers: b, topic: t}", nil, "in>out",
 		},
@@ -159,6 +161,16 @@ func TestWhatReachesEachSink(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, "flows", flows(mustLoad(t, c.file, c.vars)), c.want) })
 	}
+}
+
+// diamonds makes groups with 2^n ways to the sink log.
+func diamonds(n int) string {
+	var text strings.Builder
+	text.WriteString("  g0: {type: group, sinks: log}\n")
+	for i := range n {
+		fmt.Fprintf(&text, "  h%d: {type: group, sinks: g%[1]d}\n  g%d: {type: group, sinks: [g%[1]d, h%[1]d]}\n", i, i+1)
+	}
+	return text.String()
 }
 
 func TestAnswerFrom(t *testing.T) {

@@ -28,6 +28,8 @@ type node struct {
 	quoted  bool
 	items   []*node
 	entries []entry
+	// braced marks a mapping between { and }, where a comma ends a value.
+	braced bool
 
 	// line is where the value starts in the file. If literal is set, each line
 	// of its text is one line of the file.

@@ -65,10 +65,7 @@ func (l *loader) process() (Process, sections) {
 	if p.Addr == p.AdminAddr && !strings.HasSuffix(p.Addr, ":0") {
 		l.fail(l.root.at("admin_addr"), "this is also the public address; give the admin listener a port of its own")
 	}
-	if at := l.root.at("data_dir"); at.node != nil && at.variable == "" {
-		p.DataDir = l.inputPath(p.DataDir)
-	}
-	p.DataDir = absolute(p.DataDir)
+	p.DataDir = l.pathAt(l.root.at("data_dir"), p.DataDir)
 	if p.PublicURL != "" {
 		p.PublicURL = l.publicURL(l.root.at("public_url"), p.PublicURL)
 	}

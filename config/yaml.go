@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
@@ -25,6 +23,8 @@ import (
 const (
 	maxFileSize setting.Size = 1 << 20
 	maxDepth                 = 64
+	// maxTokens bounds the parser, whose time grows with the square of a mapping's size.
+	maxTokens = 50_000
 	// maxValues bounds what aliases of aliases can make of a small file.
 	maxValues = 200_000
 )
@@ -67,6 +67,10 @@ func (l *loader) parseFile() *node {
 		l.failLine(0, "cannot read the config file: %v", err)
 		return nil
 	}
+	if strings.TrimSpace(text) == "" {
+		l.failLine(0, "the config file is empty; for the defaults, name no file or write {} in it")
+		return nil
+	}
 	tokens := lexer.Tokenize(text)
 	if !l.screen(tokens) {
 		return nil
@@ -103,6 +107,10 @@ func (l *loader) parseFile() *node {
 // screen refuses tags, which the parser would join to the following lines, and
 // deep nesting, for which its cost grows with the square.
 func (l *loader) screen(tokens token.Tokens) bool {
+	if len(tokens) > maxTokens {
+		l.failLine(0, "the file has more than %d keys, values and marks; move long text into files", maxTokens)
+		return false
+	}
 	var brackets, dashes int
 	for _, t := range tokens {
 		switch t.Type {
@@ -124,37 +132,6 @@ func (l *loader) screen(tokens token.Tokens) bool {
 		}
 	}
 	return len(l.problems) == 0
-}
-
-var (
-	tabIndent       = regexp.MustCompile(`^ *\t`)
-	bareInBrackets  = regexp.MustCompile(`[\[{,]\s*([\w.-]+:\s+)?[^"'\s\[{]*\$\{`)
-	windowsEscape   = regexp.MustCompile(`"[^"]*\\`)
-	colonInBareText = regexp.MustCompile(`^\s*(- )?[\w.-]+:\s+[^"'\s{\[].*:(\s|$)`)
-)
-
-// failSyntax uses only the parser's bare message: its full one quotes the
-// nearby lines, which may hold secrets.
-func (l *loader) failSyntax(err error, text string) {
-	syntax, ok := errors.AsType[yaml.Error](err)
-	if !ok || syntax.GetToken() == nil {
-		l.failLine(0, "this is not valid YAML")
-		return
-	}
-	lines := strings.Split(text, "\n")
-	number := min(max(syntax.GetToken().Position.Line, 1), len(lines))
-	cure := "check the indentation, and put a value with special characters in single quotes"
-	switch line := lines[number-1]; {
-	case tabIndent.MatchString(line):
-		cure = "indent with spaces, not tabs"
-	case bareInBrackets.MatchString(line):
-		cure = "between [ ] or { }, put a value that holds ${…} in quotes"
-	case strings.Contains(syntax.GetMessage(), "escape") && windowsEscape.MatchString(line):
-		cure = "put a value with backslashes in single quotes"
-	case colonInBareText.MatchString(line):
-		cure = `put a value that holds ": " in single quotes`
-	}
-	l.failLine(number, "not valid YAML (%s); %s", syntax.GetMessage(), cure)
 }
 
 // treeReader turns the parser's tree into nodes.
@@ -192,6 +169,7 @@ func (r *treeReader) read(from ast.Node) *node {
 			n.items = append(n.items, r.read(item))
 		}
 	case *ast.MappingNode:
+		n.braced = from.IsFlowStyle
 		r.readMapping(n, from.Values)
 	case *ast.MappingValueNode:
 		r.readMapping(n, []*ast.MappingValueNode{from})

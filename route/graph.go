@@ -37,7 +37,7 @@ func NewGraph(w Wiring) *Graph {
 	g := &Graph{plans: map[string]*Plan{}}
 	nodes := map[string]*node{}
 	for _, r := range w.Routes {
-		nodes[r.name] = &node{Route: r, sinks: expand(r.to, w.Groups, nil)}
+		nodes[r.name] = &node{Route: r, sinks: expand(r.to, w.Groups, map[string]bool{}, nil)}
 	}
 	sinks := slices.Collect(maps.Keys(w.Direct))
 	var inOrder []*node
@@ -63,11 +63,15 @@ func NewGraph(w Wiring) *Graph {
 }
 
 // expand appends the sinks that names stand for, each once.
-func expand(names []string, groups map[string][]string, into []string) []string {
+func expand(names []string, groups map[string][]string, seen map[string]bool, into []string) []string {
 	for _, name := range names {
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
 		if members, isGroup := groups[name]; isGroup {
-			into = expand(members, groups, into)
-		} else if !slices.Contains(into, name) {
+			into = expand(members, groups, seen, into)
+		} else {
 			into = append(into, name)
 		}
 	}

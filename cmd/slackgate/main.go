@@ -58,11 +58,7 @@ var errReported = errors.New("failed")
 var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
-	// A second signal is not ours: it ends a command that is stuck.
-	context.AfterFunc(ctx, stop)
-
-	if err := Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
+	if err := Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
 		os.Exit(report(os.Stderr, err))
 	}
 }
@@ -79,7 +75,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
-		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindToProvider(func() context.Context { return untilSignal(ctx) }),
 	)
 	if err != nil {
 		return err
@@ -92,6 +88,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return err
 	}
 	return command.Run(&app{configFile: flags.Config, json: flags.JSON, stdin: stdin, stdout: stdout, stderr: stderr})
+}
+
+// untilSignal is called only for a command that takes a context, so that the
+// first signal simply ends any other. A second one ends a command that is stuck.
+func untilSignal(ctx context.Context) context.Context {
+	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }
 
 // withAliases accepts the other ways in which people ask for help or the version.
