@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func parseAsyncAPI(t *testing.T, document string) {
 // validateDeliveries wants the document to accept all of good and none of bad.
 func validateDeliveries(t *testing.T, document string, good, bad []describedDelivery) {
 	t.Helper()
-	all := append(good[:len(good):len(good)], bad...)
+	all := slices.Concat(good, bad)
 	input, err := json.Marshal(map[string]any{"document": document, "deliveries": all})
 	harness.Check(t, err)
 	validator := harness.Python(t, filepath.Join("testdata", "validate_deliveries.py"))
