@@ -163,7 +163,7 @@ func diskProblems(space journal.Space, announced problems) problems {
 }
 
 func plural(n uint64, noun string) string {
-	return fmt.Sprintf("%d %s", n, english.PluralWord(int(min(n, 2)), noun, ""))
+	return english.Plural(int(n), noun, "")
 }
 
 func rounded(d time.Duration) time.Duration {

@@ -67,7 +67,7 @@ const sourceFigures = (source, now) => [
 ];
 
 const routeFigures = (route) => [
-  figure(`${number(route.matched)} passed`),
+  figure(`${countOf(route.matched, "run")} passed`),
   route.failed > 0 && figure(`${number(route.failed)} failed`, "warn"),
 ];
 

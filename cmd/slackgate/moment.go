@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -51,8 +50,6 @@ func age(t, now time.Time) string {
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-func number(n uint64) string { return humanize.Comma(int64(min(n, math.MaxInt64))) }
+func number(n uint64) string { return humanize.Comma(int64(n)) }
 
-func countOf(n uint64, noun string) string {
-	return number(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
-}
+func countOf(n uint64, noun string) string { return english.Plural(int(n), noun, "") }
