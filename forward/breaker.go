@@ -27,8 +27,6 @@ type health struct {
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	// tripped is set from the breaker's opening until it has closed again.
 	tripped bool
-	// steadySince is when delivery last resumed.
-	steadySince time.Time
 	// failing means that a new failure has been followed by no success;
 	// failingEvents, that it was not just an alert's.
 	failing, failingEvents bool
@@ -92,7 +90,6 @@ func (w *worker) judge(a *attempt, v verdict) {
 
 // resume lets the lanes that failed during an outage or a pause go at once.
 func (w *worker) resume() {
-	w.steadySince = w.now
 	for _, l := range w.all {
 		if l.failures > 0 {
 			l.due, l.streak = time.Time{}, streak{counted: l.counted}

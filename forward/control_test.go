@@ -145,6 +145,46 @@ func TestARemovedSinkHandsOverWhatItWasOwed(t *testing.T) {
 	}
 }
 
+func TestAnUnfinishedHandOverIsHandedOverToo(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.leaveOwing()
+		s := single().set(always(sink.Unreachable))
+		for _, req := range []ReplayRequest{{Sink: "new", From: "old"}, {Sink: "newer", From: "new"}} {
+			r.start(r.to(req.Sink, s))
+			r.check(r.Pause(req.Sink))
+			_, err := r.Replay(r.Context(), req)
+			r.check(err)
+		}
+		s.set(nil)
+		r.check(r.Resume("newer"))
+		r.pass(time.Second)
+		r.expect(s, "a-2", "a-3")
+		if all := r.Status(); len(all) != 1 || all[0].DeadLetters != 2 {
+			r.Errorf("want only the last sink, with the old letter and the command: %+v", all)
+		}
+	})
+}
+
+func TestAHandOverThatLeavesOutARetriedLetterKeepsTheOldSink(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.start(r.to("old", single().set(always(sink.Rejected))))
+		r.send("a-1")
+		r.pass(time.Hour)
+		r.check(r.Pause("old"))
+		r.check(r.Retry(r.letters()...))
+		r.send("a-2")
+		s := single()
+		r.start(r.to("new", s))
+		_, err := r.Replay(r.Context(), ReplayRequest{Sink: "new", From: "old", Since: time.Now().Add(-time.Minute)})
+		r.check(err)
+		r.pass(time.Second)
+		r.expect(s, "a-2")
+		if old := r.status("old"); old.Parked != 1 {
+			r.Errorf("the removed sink: %+v", old)
+		}
+	})
+}
+
 func TestASinkThatComesBackGetsWhatItWasOwed(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.leaveOwing()
@@ -156,6 +196,8 @@ func TestASinkThatComesBackGetsWhatItWasOwed(t *testing.T) {
 		r.send("a-6")
 		r.pass(time.Second)
 		r.expect(s, "a-2", "a-3", "a-4", "a-6")
+		r.expectFate("a-4", FateDelivered)
+		r.expectFate("a-5", FateDiscarded)
 	})
 }
 

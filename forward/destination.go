@@ -33,6 +33,15 @@ type Prepared struct {
 	// Cause is the kind of Err and is fit for a log. Err may quote the event.
 	Cause string
 	Err   error
+
+	place
+}
+
+// place is where a result stands among all that were made of its event.
+type place struct {
+	index int
+	// others are the ids of what other routes made, which is owed separately.
+	others []string
 }
 
 // Prepare appends what the sink gets of an event to into. It sends nothing.
@@ -68,10 +77,25 @@ func (p *preparer) prepare(e *event.Event, into []Prepared) []Prepared {
 		e = event.Masked(e)
 	}
 	p.outputs = p.route(e, p.outputs[:0])
-	for _, output := range p.outputs {
-		into = append(into, p.render(output))
+	var others []string
+	for i, output := range p.outputs {
+		if len(p.outputs) > 1 && (i == 0 || output.Route != p.outputs[i-1].Route) {
+			others = madeByOthers(p.outputs, output.Route)
+		}
+		result := p.render(output)
+		result.place = place{i, others}
+		into = append(into, result)
 	}
 	return into
+}
+
+func madeByOthers(outputs []route.Output, name string) (ids []string) {
+	for _, output := range outputs {
+		if output.Err == nil && output.Route != name {
+			ids = append(ids, output.Event.ID)
+		}
+	}
+	return ids
 }
 
 func (p *preparer) render(output route.Output) Prepared {

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -21,15 +22,16 @@ func (f *Forwarder) Skip(sink string) (skipped uint64, err error) {
 	return skipped, err
 }
 
-func (w *worker) skip() uint64 {
+func (w *worker) skip() (skipped uint64) {
 	w.awaitAttempts()
 	w.parkAll()
-	skipped := w.backlog()
-	for _, l := range w.all {
-		w.discardFrom(l, math.MaxUint64, math.MaxUint64)
-	}
 	for _, f := range w.feeds {
-		w.discardUnread(f, w.journal.End(f.source))
+		end := w.journal.End(f.source)
+		skipped += w.backlogOf(f, end)
+		w.discardUnread(f, end)
+	}
+	for _, l := range w.all {
+		skipped += w.discardFrom(l, math.MaxUint64, math.MaxUint64)
 	}
 	w.advance()
 	return skipped
@@ -131,18 +133,23 @@ func (w *worker) dropUnread(n uint64) (dropped uint64) {
 // discardUnread moves the cursor of a feed whose window is empty.
 func (w *worker) discardUnread(f *feed, to journal.Position) {
 	if f.replay == nil {
-		discarded := w.ledger.State.Discarded
-		discarded[f.source] = compactSpans(slices.Concat(discarded[f.source], f.unread.Until(to)))
+		w.markDiscarded(f.source, f.unread.Until(to))
 	}
 	f.unread = f.unread.Past(to)
 	f.owed, w.unsaved = f.unread, true
+}
+
+func (w *worker) markDiscarded(source string, more journal.Cursor) {
+	spans := slices.Concat(w.ledger.State.Discarded[source], more)
+	slices.SortFunc(spans, func(a, b journal.Span) int { return cmp.Compare(a.From.Seq, b.From.Seq) })
+	w.ledger.State.Discarded[source] = compactSpans(spans)
 }
 
 // compactSpans joins spans that touch, and then the nearest until few are left.
 // That errs toward calling a delivered event discarded, never the reverse.
 func compactSpans(spans journal.Cursor) journal.Cursor {
 	const most = 16
-	gapAfter := func(i int) uint64 { return spans[i+1].From.Count - spans[i].To.Count }
+	gapAfter := func(i int) uint64 { return max(spans[i+1].From.Count, spans[i].To.Count) - spans[i].To.Count }
 	for len(spans) > 1 {
 		nearest := 0
 		for i := range len(spans) - 1 {
@@ -153,7 +160,9 @@ func compactSpans(spans journal.Cursor) journal.Cursor {
 		if gapAfter(nearest) > 0 && len(spans) <= most {
 			break
 		}
-		spans[nearest].To = spans[nearest+1].To
+		if next := spans[nearest+1]; next.To.Seq > spans[nearest].To.Seq {
+			spans[nearest].To = next.To
+		}
 		spans = slices.Delete(spans, nearest+1, nearest+2)
 	}
 	return spans

@@ -40,11 +40,22 @@ type dispatcher struct {
 	inFlight, background int
 	// holdUntil is a pause that the destination asked for, restUntil one of ours.
 	holdUntil, restUntil time.Time
-	lastRetry            time.Time
+	// heldFor sums up the destination's pauses, to holdUntil.
+	heldFor   time.Duration
+	lastRetry time.Time
 }
 
 func (w *worker) held() bool    { return w.now.Before(w.holdUntil) }
 func (w *worker) resting() bool { return w.now.Before(w.restUntil) }
+
+func (w *worker) hold(pause time.Duration) {
+	if more := pause - max(w.holdUntil.Sub(w.now), 0); more > 0 {
+		w.holdUntil, w.heldFor = w.now.Add(pause), w.heldFor+more
+	}
+}
+
+// unheld is a clock that stands still while the destination wants a pause.
+func (w *worker) unheld() time.Time { return w.now.Add(max(w.holdUntil.Sub(w.now), 0) - w.heldFor) }
 
 func (w *worker) startSenders(ctx context.Context) (stop func()) {
 	w.attempts = make(chan *attempt, w.traits.Concurrency)

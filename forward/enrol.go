@@ -22,12 +22,8 @@ func (w *worker) enrol() {
 		}
 	}
 	for _, source := range routed {
-		cursor := state.Cursors[source]
-		if len(cursor) == 0 {
-			state.Joined[source] = w.journal.Head()
-		}
-		if !cursor.Live() {
-			state.Cursors[source] = append(slices.Clip(cursor), journal.Span{From: w.journal.End(source)})
+		if cursor := state.Cursors[source]; !cursor.Live() {
+			w.join(source, cursor)
 		}
 	}
 	w.openFeeds()
@@ -37,6 +33,18 @@ func (w *worker) enrol() {
 		w.log.Warn("a sink left the config and keeps its backlog: hand it over with `slackgate replay NEW --from "+
 			w.name+"`, or discard it with `slackgate skip "+w.name+"`", zap.Uint64("backlog", backlog))
 	}
+}
+
+// join lets the sink take a source from now on, after what it is still owed.
+func (w *worker) join(source string, owed journal.Cursor) {
+	state, end := &w.ledger.State, w.journal.End(source)
+	if len(owed) == 0 {
+		state.Joined[source] = w.journal.Head()
+	} else {
+		// What came while the sink was away must not seem to have been delivered.
+		w.markDiscarded(source, journal.Cursor{{From: *owed[len(owed)-1].To}}.Until(end))
+	}
+	state.Cursors[source] = append(slices.Clip(owed), journal.Span{From: end})
 }
 
 // leave ends the sink's cursor on a source that no longer leads to it.
@@ -64,7 +72,7 @@ func (w *worker) knows(source string) bool { return slices.Contains(w.sources, s
 func (w *worker) sync() {
 	w.recordCursors()
 	w.ledger.Sync()
-	if w.ledger.State.Removed && w.backlog() == 0 && len(w.ledger.State.Replays) == 0 && w.journal.DeadCount(w.name) == 0 {
+	if w.ledger.State.Removed && w.backlog() == 0 && w.journal.DeadCount(w.name) == 0 {
 		w.ledger.Delete()
 		w.enrolled = false
 	}

@@ -15,7 +15,8 @@ const (
 	FateDead      = "dead"
 	// FateFiltered means that today's routes do not bring the event to the sink.
 	FateFiltered = "filtered"
-	// FateDiscarded covers a skip, max_backlog and a dropped dead letter.
+	// FateDiscarded covers a skip, max_backlog, a dropped dead letter, and what came
+	// while the sink was out of the config.
 	FateDiscarded = "discarded"
 	// FateEarlier means that the event came before the sink did. A replay leaves no trace.
 	FateEarlier = "earlier"

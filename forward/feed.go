@@ -68,6 +68,7 @@ func (w *worker) read() (more bool) {
 	for _, f := range w.feeds {
 		if !w.full(f) && w.mayRead(f) {
 			more = w.readPage(f) || more
+			w.now = time.Now()
 		}
 	}
 	return more
@@ -112,26 +113,34 @@ func (w *worker) readPage(f *feed) bool {
 	p := &page{records: records, tasks: make([]task, 0, len(records)), end: end, readAt: w.now}
 	for i := range records {
 		r := &records[i]
-		p.bytes += r.Size() + recordOverhead
-		for index, ready := range w.take(f, r) {
+		for _, ready := range w.take(f, r) {
+			// What failed is buried by now, so its task is finished from the start.
+			t := task{record: r, recordAt: i}
 			if ready.Err == nil {
-				p.tasks = append(p.tasks, task{record: r, recordAt: i, index: index, message: ready.Message, feed: f})
-				if ready.Message.Event != &r.Event {
-					p.bytes += len(ready.Message.Event.JSON)
+				t.message, t.place, t.feed = ready.Message, ready.place, f
+				if t.message.Event != &r.Event {
+					p.bytes += len(t.message.Event.JSON) + recordOverhead
 				}
 			}
+			p.tasks = append(p.tasks, t)
 		}
 		if p.bytes > w.windowBytes || time.Since(w.now) > turnLimit {
 			p.end = r.Position()
 			break
 		}
 	}
+	// A page that ends early still keeps all its records in memory.
+	for i := range records {
+		p.bytes += records[i].Size() + recordOverhead
+	}
 	f.unread = f.unread.Past(p.end)
 	f.window = append(f.window, p)
 	f.bytes += p.bytes
-	f.open += len(p.tasks)
 	for i := range p.tasks {
-		w.enqueue(&p.tasks[i], f.class)
+		if t := &p.tasks[i]; t.feed != nil {
+			f.open++
+			w.enqueue(t, f.class)
+		}
 	}
 	return true
 }
@@ -164,18 +173,20 @@ func (w *worker) advance() {
 // pass moves the cursor into a page, and reports whether it came out at its end.
 func (w *worker) pass(f *feed, p *page) (whole bool) {
 	before := p.passed
-	for ; p.passed < len(p.tasks) && p.tasks[p.passed].feed == nil; p.passed++ {
-		if f.replay != nil && p.tasks[p.passed].index == 0 {
-			f.replay.Matched++
+	// It passes all the tasks of a record, or none.
+	for i := p.passed; i < len(p.tasks) && p.tasks[i].feed == nil; i++ {
+		if i+1 == len(p.tasks) || p.tasks[i+1].recordAt != p.tasks[i].recordAt {
+			if p.passed = i + 1; f.replay != nil {
+				f.replay.Matched++
+			}
 		}
 	}
 	to := p.end
 	if whole = p.passed == len(p.tasks); !whole {
-		waitsAt := p.tasks[p.passed].recordAt
-		if waitsAt == 0 || p.passed == before {
+		if p.passed == before {
 			return false
 		}
-		to = p.records[waitsAt-1].Position()
+		to = p.records[p.tasks[p.passed].recordAt-1].Position()
 	}
 	f.owed, w.unsaved = f.owed.Past(to), true
 	return whole
@@ -204,7 +215,7 @@ func (w *worker) recordCursors() {
 // relieveWindows parks the slow lanes that keep a window full while a sender
 // has nothing to do, since behind them there may be events that could go.
 func (w *worker) relieveWindows() (relieved bool) {
-	if !w.breakerClosed() || w.held() || w.inFlight == w.traits.Concurrency || w.fresh.Len() > 0 {
+	if !w.breakerClosed() || w.held() || w.inFlight == w.traits.Concurrency || w.nextLine() != nil {
 		return false
 	}
 	for _, f := range w.feeds {

@@ -199,8 +199,8 @@ func TestAnAlertsOwnFailureIsNoTrouble(t *testing.T) {
 
 func TestARetryRunsTheMendedRouteAndRepeatsNoOther(t *testing.T) {
 	simulate(t, func(r *rig) {
-		s, plain := batched(), route.Settings{}
-		r.start(r.to("s", s, plain, route.Settings{Script: `function process(e) { throw new Error("oops") }`}))
+		s := batched()
+		r.start(r.to("s", s, plain, broken))
 		r.send("a-1")
 		r.pass(time.Second)
 		r.expect(s, "a-1")
@@ -222,11 +222,86 @@ func TestOnlyTheFailedPartOfAnEventIsSentAgain(t *testing.T) {
 			}
 			return ok
 		})
-		r.start(r.to("s", s, route.Settings{Script: `function process(e) { return [{}, {}, {}] }`}))
+		r.start(r.to("s", s, threeOf))
 		r.send("a-1")
 		r.pass(time.Second)
 		if got := s.got(); len(got) != 3 || !slices.IsSorted(got) || calls != 4 {
 			r.Errorf("delivered %v in %d calls", got, calls)
+		}
+	})
+}
+
+func TestAWaitThatTheSinkAskedForIsNotTimeSpentFailing(t *testing.T) {
+	for _, wait := range []sink.Status{sink.Wait, sink.WaitLane} {
+		simulate(t, func(r *rig) {
+			answers := []sink.Status{sink.Unavailable, wait, sink.Failed, sink.Delivered}
+			s := single()
+			r.start(r.to("s", s.set(func(string) sink.Outcome {
+				return sink.Outcome{Status: answers[s.attempts-1], Cause: "maintenance", After: 20 * time.Minute}
+			})))
+			r.send("a-1")
+			r.pass(21 * time.Minute)
+			r.expect(s, "a-1")
+		})
+	}
+}
+
+func TestASlowKeyHoldsUpNoOtherDuringAReplay(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.start()
+		for n := range 100 {
+			r.send(fmt.Sprint("old", n, "-1"))
+		}
+		s := single().set(func(id string) sink.Outcome {
+			if id != "quick-1" {
+				time.Sleep(10 * time.Second)
+			}
+			return ok
+		})
+		r.start(r.to("s", s))
+		_, err := r.Replay(r.Context(), ReplayRequest{Sink: "s"})
+		r.check(err)
+		r.padding = 20 << 10
+		r.send(append(series("slow", 1, 500), "quick-1")...)
+		r.pass(3 * time.Second)
+		r.expect(s, "quick-1")
+	})
+}
+
+func TestSlowRoutesOfOneSourceLeaveAnotherItsTurn(t *testing.T) {
+	simulate(t, func(r *rig) {
+		s := batched()
+		s.render = func(*event.Event) sink.Message { time.Sleep(time.Millisecond); return sink.Message{} }
+		r.start(r.to("s", s))
+		r.check(r.Pause("s"))
+		r.sendFrom("csv", event.Data, series("file", 1, 1000)...)
+		r.send(series("channel", 1, 1000)...)
+		r.check(r.Resume("s"))
+		r.pass(time.Minute)
+		early := s.got()[:1000]
+		if rows := len(slices.DeleteFunc(early, func(id string) bool { return id[0] != 'f' })); rows < 400 || rows > 600 {
+			r.Errorf("%d of the first 1000 were rows", rows)
+		}
+	})
+}
+
+func TestAWindowCountsAllThatItsPagesKeepInMemory(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.padding = 1 << 10
+		s := single().set(always(sink.Wait))
+		s.render = func(*event.Event) sink.Message { time.Sleep(2 * turnLimit); return sink.Message{} }
+		r.start(r.to("s", s))
+		r.send(series("a", 1, 500)...)
+		r.pass(25 * time.Second)
+		w := r.workers["s"]
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		var kept int
+		for _, p := range w.liveFeed("slack").window {
+			kept += len(p.records) * r.padding
+		}
+		if kept == 0 || kept > w.windowBytes+pageBytes {
+			r.Errorf("a window of %d bytes keeps %d", w.windowBytes, kept)
 		}
 	})
 }

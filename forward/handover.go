@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/slackgate/slackgate/journal"
@@ -14,8 +13,8 @@ import (
 const handOverBatch = 256
 
 // handOver replays to w what the removed sink r.From was owed. If that is all of
-// it, w also inherits the dead letters and the old sink is forgotten. It is
-// forgotten last, so a crash on the way loses nothing.
+// it, w also inherits the unfinished replays and the dead letters, and the old
+// sink is forgotten. That comes last, so a crash on the way loses nothing.
 func (f *Forwarder) handOver(ctx context.Context, w *worker, r *replay, dryRun bool) (ReplayStatus, error) {
 	old, err := f.worker(r.From)
 	if err != nil {
@@ -36,8 +35,11 @@ func (f *Forwarder) handOver(ctx context.Context, w *worker, r *replay, dryRun b
 		return status, err
 	}
 
+	leavesSome := r.When != "" || !r.Until.IsZero() || !owed.Oldest.IsZero() && r.Since.After(owed.Oldest)
 	// Parcels go first, since they are older than what the cursors hold.
 	err = inBatches(w, parcelsOf(ledger), func(p *journal.Parked) {
+		// A parcel is owed even if it was once asked, and Oldest does not cover retried letters.
+		p.AskedSink, leavesSome = "", leavesSome || p.Time.Before(r.Since)
 		if w.admit(r, &p.Record) {
 			r.Matched++
 			w.adopt(p.Parcel)
@@ -48,9 +50,14 @@ func (f *Forwarder) handOver(ctx context.Context, w *worker, r *replay, dryRun b
 		return ReplayStatus{}, err
 	}
 	status, err := w.startReplay(r)
-	leavesSome := r.When != "" || !r.Until.IsZero() || owed.Backlog > 0 && r.Since.After(owed.Oldest)
 	if err != nil || leavesSome {
 		return status, err
+	}
+	for _, unfinished := range ledger.State.Replays {
+		unfinished.Total, unfinished.Matched = 0, 0
+		if _, err := w.startReplay(compileReplay(unfinished)); err != nil {
+			return status, err
+		}
 	}
 	if err := w.inheritDead(old.name); err != nil {
 		return status, err
@@ -64,9 +71,9 @@ func (w *worker) checkHeir(old *worker, state journal.SinkState) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, source := range slices.Concat(slices.Collect(maps.Keys(state.Cursors)), slices.Collect(maps.Keys(state.Parked))) {
-		waiting, _ := state.Cursors[source].Remaining(w.journal.End(source))
-		if waiting+state.Parked[source].Count > 0 && w.knows(source) && !slices.Contains(w.routedSources(), source) {
+	for _, source := range w.sources {
+		waiting, _ := state.Ahead(source).Remaining(w.journal.End(source))
+		if waiting+state.Parked[source].Count > 0 && !slices.Contains(w.routedSources(), source) {
 			return fmt.Errorf("%w: %s is owed events of the source %s, which no route brings to %s; add one first",
 				ErrRefused, old.name, source, w.name)
 		}

@@ -12,11 +12,11 @@ import (
 // task is one message that a sink is owed.
 type task struct {
 	record *journal.Record
-	// recordAt is the record's place in its page, index the message's among
-	// those made of the record.
-	recordAt, index int
-	message         sink.Message
-	lane            *lane
+	// recordAt is the record's index in its page.
+	recordAt int
+	message  sink.Message
+	place
+	lane *lane
 	// ticket is the task's place in line among all of the worker's.
 	ticket uint64
 	// feed is set while the task holds back that feed's cursor.
@@ -26,8 +26,10 @@ type task struct {
 	outcome *sink.Outcome
 }
 
-func (t *task) parcel() journal.Parcel {
-	return journal.Parcel{Record: *t.record, Output: t.message.Event.ID, Index: t.index}
+func (t *task) parcel() journal.Parcel { return t.parcelOf(t.record, t.message) }
+
+func (p place) parcelOf(r *journal.Record, m sink.Message) journal.Parcel {
+	return journal.Parcel{Record: *r, Output: m.Event.ID, Index: p.index, Except: p.others}
 }
 
 // release lets the cursor pass the task.
@@ -113,6 +115,8 @@ type lanes struct {
 	// sleepers are not yet due.
 	fresh, suspects, sleepers line
 	tickets                   uint64
+	// epoch lets sleepers be ranked by the monotonic clock, which never jumps.
+	epoch time.Time
 }
 
 func (ls *lanes) lane(id journal.Lane) *lane {
@@ -161,11 +165,12 @@ func (w *worker) enqueue(t *task, class journal.Class) {
 func (w *worker) schedule(l *lane) {
 	switch {
 	case l.sending > 0:
+		l.leave()
 	case len(l.queue) == 0 && !l.parked:
 		l.leave()
 		delete(w.all, l.id)
 	case l.due.After(w.now):
-		l.join(&w.sleepers, uint64(l.due.UnixNano()))
+		l.join(&w.sleepers, uint64(l.due.Sub(w.epoch)))
 	case l.suspect:
 		l.join(&w.suspects, rankOf(l, w.ticket()))
 	case len(l.queue) > 0:

@@ -72,13 +72,29 @@ func (w *worker) load(l *lane, room, maxBytes int) {
 		if len(results) != 1 || results[0].Err != nil || results[0].Message.Event.ID != p.Output {
 			// The routes have changed, or have yet to run.
 			l.parked = true
-			w.ledger.Unpark(l.id, p)
-			w.parkResults(p.Parcel, results, l.id.Class)
+			w.replace(l, p, results)
 			return
 		}
-		l.queue = append(l.queue, &task{record: &p.Record, index: p.Index, message: results[0].Message, lane: l, parked: p})
+		l.queue = append(l.queue, &task{record: &p.Record, message: results[0].Message, place: results[0].place, lane: l, parked: p})
 		maxBytes -= p.Size()
 	}
+}
+
+// replace parks results in the place of the parcel that stands for them.
+func (w *worker) replace(l *lane, p *journal.Parked, results []Prepared) {
+	w.ledger.Unpark(l.id, p)
+	if !slices.ContainsFunc(results, func(result Prepared) bool { return result.Err != nil }) {
+		// The other parts that the same route made would each bring the same results.
+		for part := range w.ledger.Parcels(l.id, p.Seq) {
+			if part.Seq != p.Seq {
+				break
+			}
+			if slices.Equal(part.Except, p.Except) {
+				w.ledger.Unpark(l.id, part)
+			}
+		}
+	}
+	w.parkResults(p.Parcel, results, l.id.Class)
 }
 
 // adopt queues a parcel that comes from outside the feeds, behind live events.
@@ -97,10 +113,9 @@ func (w *worker) adopt(p journal.Parcel) {
 
 func (w *worker) parkResults(of journal.Parcel, results []Prepared, class journal.Class) {
 	w.buryFailures(of, results)
-	for i, result := range results {
+	for _, result := range results {
 		if result.Err == nil {
-			part := journal.Parcel{Record: of.Record, Output: result.Message.Event.ID, Index: of.Index + i}
-			w.parkParcel(journal.Lane{Class: class, Name: result.Message.Lane}, part)
+			w.parkParcel(journal.Lane{Class: class, Name: result.Message.Lane}, result.parcelOf(&of.Record, result.Message))
 		}
 	}
 }
@@ -140,16 +155,16 @@ func (w *worker) meant(p *journal.Parcel) []Prepared {
 
 // buryFailures makes dead letters of the results that failed.
 func (w *worker) buryFailures(of journal.Parcel, results []Prepared) {
-	for i, result := range results {
+	for _, result := range results {
 		if result.Err == nil {
 			continue
 		}
-		p := journal.Parcel{Record: of.Record, Index: of.Index + i}
-		if e := result.Message.Event; e != nil {
-			p.Output = e.ID
+		p := of
+		if result.Message.Event != nil {
+			p = result.parcelOf(&of.Record, result.Message)
 		} else {
-			// What the route would have made is unknown, so a retry sends all
-			// but what the other routes have made already.
+			// Unless the parcel names it, what the route would have made is unknown,
+			// so a retry sends all but what the other routes have made already.
 			p.Except = slices.Clone(of.Except)
 			for _, other := range results {
 				if e := other.Message.Event; e != nil {

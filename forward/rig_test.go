@@ -22,6 +22,8 @@ import (
 // fake is a sink whose outcomes a test decides.
 type fake struct {
 	traits sink.Traits
+	// render, if set, makes the messages, and may sleep.
+	render func(*event.Event) sink.Message
 
 	mu sync.Mutex
 	// answer may sleep. Without one, everything is delivered.
@@ -35,11 +37,17 @@ type fake struct {
 func single() *fake  { return &fake{traits: sink.Traits{Concurrency: 10, BatchSize: 1}} }
 func batched() *fake { return &fake{traits: sink.Traits{Concurrency: 1, BatchSize: 50}} }
 
-func (s *fake) Traits() sink.Traits                       { return s.traits }
-func (s *fake) Render(*event.Event) (sink.Message, error) { return sink.Message{}, nil }
-func (s *fake) Preview(sink.Message) sink.Preview         { return sink.Preview{} }
-func (s *fake) Check(context.Context) error               { return nil }
-func (s *fake) Close() error                              { return nil }
+func (s *fake) Traits() sink.Traits               { return s.traits }
+func (s *fake) Preview(sink.Message) sink.Preview { return sink.Preview{} }
+func (s *fake) Check(context.Context) error       { return nil }
+func (s *fake) Close() error                      { return nil }
+
+func (s *fake) Render(e *event.Event) (m sink.Message, _ error) {
+	if s.render != nil {
+		m = s.render(e)
+	}
+	return m, nil
+}
 
 func (s *fake) Ask(ctx context.Context, m sink.Message) (sink.Reply, sink.Outcome) {
 	outcomes := make([]sink.Outcome, 1)

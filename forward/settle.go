@@ -21,6 +21,7 @@ const (
 // streak is a lane's run of failed attempts.
 type streak struct {
 	failures int
+	// failedAt is on the worker's unheld clock.
 	failedAt time.Time
 	// deliveredThen is the sink's count of deliveries at failedAt.
 	deliveredThen uint64
@@ -108,15 +109,13 @@ func (w *worker) putOff(l *lane, t *task, v *verdict) {
 	wait := min(max(o.After, minWait), maxWait)
 	switch o.Status {
 	case sink.Wait:
-		if until := w.now.Add(wait); until.After(w.holdUntil) {
-			w.holdUntil = until
-		}
+		w.hold(wait)
 		if o.Cause != "" {
 			// If it is this task that draws the 429s, the others get their turn.
 			t.ticket = w.ticket()
 		}
 	case sink.WaitLane:
-		l.due = w.now.Add(wait)
+		l.due, l.failedAt = w.now.Add(wait), l.failedAt.Add(wait)
 		w.park(l)
 	case sink.Unreachable:
 		v.blame(l, true)
@@ -137,8 +136,8 @@ func (w *worker) failed(l *lane, t *task) {
 	// Time counts against the task only while the sink works: a destination
 	// that serves nobody is waited for without end.
 	sinkWorks := o.Status == sink.Failed || w.delivered.Load() > l.deliveredThen
-	if sinkWorks && w.breakerClosed() && l.failures > 0 && !l.failedAt.Before(w.steadySince) {
-		t.parked.FailingFor += w.now.Sub(l.failedAt)
+	if sinkWorks && w.breakerClosed() && l.failures > 0 {
+		t.parked.FailingFor += max(w.unheld().Sub(l.failedAt), 0)
 	}
 	if t.parked.FailingFor < cmp.Or(w.dest.DeadAfter, DefaultDeadAfter) {
 		w.ledger.Park(l.id, t.parked)
@@ -152,7 +151,7 @@ func (w *worker) failed(l *lane, t *task) {
 
 func (w *worker) backOff(l *lane) {
 	l.due = w.now.Add(min(firstBackoff<<min(l.failures, 10), maxBackoff))
-	l.failures, l.failedAt, l.deliveredThen = l.failures+1, w.now, w.delivered.Load()
+	l.failures, l.failedAt, l.deliveredThen = l.failures+1, w.unheld(), w.delivered.Load()
 }
 
 // verdict is what one attempt says about the sink as a whole.

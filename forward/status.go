@@ -100,12 +100,18 @@ func (w *worker) parkedCount() (n uint64) {
 func (w *worker) backlog() uint64 {
 	n := w.parkedCount()
 	for _, f := range w.feeds {
-		if f.replay == nil {
-			unread, _ := f.unread.Remaining(w.journal.End(f.source))
-			n += unread + uint64(f.open)
-		}
+		n += w.backlogOf(f, w.journal.End(f.source))
 	}
 	return n
+}
+
+// backlogOf leaves out a replay, unless it is stranded at a removed sink.
+func (w *worker) backlogOf(f *feed, end journal.Position) uint64 {
+	if f.replay != nil && !w.ledger.State.Removed {
+		return 0
+	}
+	unread, _ := f.unread.Remaining(end)
+	return unread + uint64(f.open)
 }
 
 // oldest returns, for each class, when its longest-waiting event arrived.

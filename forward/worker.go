@@ -17,7 +17,8 @@ import (
 const (
 	// tick is how often a worker with unfinished business looks at the clock.
 	tick = 100 * time.Millisecond
-	// turnLimit keeps slow scripts from holding up commands and results.
+	// turnLimit is how long one feed, or the loading of parked lanes, may run slow
+	// scripts before the others, commands and results get their turn.
 	turnLimit = 20 * time.Millisecond
 	// saveEvery bounds how many single deliveries a crash repeats.
 	saveEvery = 20 * time.Millisecond
@@ -94,6 +95,7 @@ func (w *worker) run(sends context.Context, stop <-chan struct{}) {
 	defer w.mu.Unlock()
 	stopSenders := w.startSenders(sends)
 	w.now = time.Now()
+	w.epoch = w.now
 	w.restoreLanes()
 	timer := time.NewTimer(tick)
 	defer timer.Stop()

@@ -48,6 +48,16 @@ type Replay struct {
 	Matched uint64 `json:"matched"`
 }
 
+// Ahead returns the spans of a source that the sink or its replays have yet to
+// pass. They may overlap, and are in no order.
+func (s SinkState) Ahead(source string) Cursor {
+	spans := slices.Clone(s.Cursors[source])
+	for _, replay := range s.Replays {
+		spans = append(spans, replay.Cursors[source]...)
+	}
+	return spans
+}
+
 func (s SinkState) clone() SinkState {
 	s.Cursors, s.Parked = cloneMap(s.Cursors), cloneMap(s.Parked)
 	s.Joined, s.Discarded = cloneMap(s.Joined), cloneMap(s.Discarded)

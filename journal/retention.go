@@ -57,10 +57,7 @@ func (j *Journal) expireEvents(ctx context.Context, cutoff time.Time, hurry bool
 // owed returns the spans of a source that anyone has yet to pass, by their start.
 func (j *Journal) owed(source string) (spans []Span) {
 	for _, state := range j.Sinks() {
-		spans = append(spans, state.Cursors[source]...)
-		for _, replay := range state.Replays {
-			spans = append(spans, replay.Cursors[source]...)
-		}
+		spans = append(spans, state.Ahead(source)...)
 	}
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.From.Seq, b.From.Seq) })
 	return spans
