@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/slackgate/slackgate/forward/sink"
 	"github.com/slackgate/slackgate/forward/sink/email"
@@ -54,8 +53,11 @@ func (l *loader) typeOf(section place, known []string) string {
 		return ""
 	}
 	name, ok := l.text(at, textKind{})
-	if ok && !slices.Contains(known, name) {
-		l.fail(at, "unknown type %s; %s", strconv.Quote(name), didYouMean(name, known))
+	if !ok {
+		return ""
+	}
+	if !slices.Contains(known, name) {
+		l.fail(at, "unknown type %q; %s", name, didYouMean(name, known))
 		return ""
 	}
 	return name
