@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/slackgate/slackgate/forward/sink"
+	"github.com/slackgate/slackgate/route"
 )
 
 var seeds = flag.Int("seeds", 12, "how many runs of random faults to try")
@@ -117,5 +119,106 @@ func (r *rig) audit(s *fake, sent int, powerCuts bool) {
 	}
 	if got := r.status("s"); len(settled) != sent || got.Backlog != 0 || s.overlap {
 		r.Errorf("%d of %d are delivered or dead; two attempts in a lane at once: %v; %+v", len(settled), sent, s.overlap, got)
+	}
+}
+
+// Whatever an operator does meanwhile, the backlog drains in the end, and each
+// event is delivered or dead unless it was skipped or dropped.
+func TestNothingIsLostOrStuckUnderRandomOperations(t *testing.T) {
+	for seed := range uint64(*seeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			bothKinds(t, func(r *rig, s *fake) {
+				o := operator{rig: r, sink: s, name: "s", random: rand.New(rand.NewPCG(seed, 2)), discards: seed%3 == 2}
+				s.set(flaky(seed, 0))
+				o.restart()
+				for range 80 {
+					o.act()
+				}
+				s.set(flaky(seed, 0))
+				r.check(r.Resume(o.name))
+				o.audit()
+			})
+		})
+	}
+}
+
+type operator struct {
+	*rig
+	sink     *fake
+	name     string
+	random   *rand.Rand
+	discards bool
+	sent     []string
+}
+
+func (o *operator) restart() {
+	reshaped := route.Settings{Fields: []route.Field{{Name: "m", Expression: "n"}}}
+	routes := [][]route.Settings{{plain}, {plain, reshaped}, {reshaped, plain}, {plain, {When: "key > 0"}}}
+	d := o.to(o.name, o.sink, routes[o.random.IntN(len(routes))]...)
+	if d.DeadAfter = 5 * time.Second; o.discards {
+		d.MaxBacklog = o.random.IntN(2) * 20
+	}
+	o.start(d)
+}
+
+func (o *operator) act() {
+	var err error
+	switch o.random.IntN(16) {
+	case 0, 1:
+		o.sink.set(flaky(o.random.Uint64(), []int{0, 5, 50, 100}[o.random.IntN(4)]))
+	case 2:
+		o.restart()
+	case 3:
+		err = o.setPaused(o.name, o.random.IntN(3) == 0)
+	case 4:
+		err = o.Retry(o.letters()...)
+	case 5:
+		_, err = o.Replay(o.Context(), ReplayRequest{Sink: o.name, Since: time.Now().Add(-2 * time.Second)})
+	case 6:
+		old := o.name
+		o.name += "s"
+		o.restart()
+		o.check(o.setPaused(o.name, o.random.IntN(2) == 0))
+		_, err = o.Replay(o.Context(), ReplayRequest{Sink: o.name, From: old})
+	case 7:
+		if o.discards && o.random.IntN(2) == 0 {
+			_, err = o.Skip(o.name)
+		} else if o.discards {
+			_, err = o.CancelReplays(o.name)
+		}
+	case 8, 9, 10, 11:
+		o.pass(time.Duration(o.random.IntN(2000)) * time.Millisecond)
+	default:
+		from := len(o.sent)
+		for range o.random.IntN(12) {
+			o.sent = append(o.sent, fmt.Sprint("k", o.random.IntN(6), "-", len(o.sent)))
+		}
+		o.send(o.sent[from:]...)
+	}
+	o.check(err)
+}
+
+func (o *operator) audit() {
+	busy := func() bool {
+		all := o.Status()
+		return len(all) != 1 || all[0].Backlog > 0 || slices.ContainsFunc(all[0].Replays, func(r ReplayStatus) bool { return !r.Finished })
+	}
+	for start := time.Now(); busy(); o.pass(time.Second) {
+		if time.Since(start) > 10*time.Minute {
+			o.Fatalf("stuck: %+v", o.Status())
+		}
+	}
+	for lane := range o.journal.Ledger(o.name).Lanes() {
+		o.Errorf("the lane %v is left on disk", lane)
+	}
+	settled := o.sink.got()
+	for _, letter := range o.letters() {
+		settled = append(settled, letter.Event.ID)
+	}
+	for _, id := range o.sent {
+		if !o.discards && !slices.ContainsFunc(settled, func(got string) bool { return got == id || strings.HasPrefix(got, id+":") }) {
+			o.Errorf("%s is lost", id)
+		}
 	}
 }
