@@ -54,6 +54,26 @@ func TestMaxBacklogDropsTheOldest(t *testing.T) {
 	})
 }
 
+func TestMaxBacklogCountsOnlyWhatTheRoutesWant(t *testing.T) {
+	bothKinds(t, func(r *rig, s *fake) {
+		d := r.to("s", s.set(always(sink.Unreachable)), route.Settings{When: `key == "a"`})
+		d.MaxBacklog = 3
+		r.start(d)
+		for _, id := range series("a", 1, 4) {
+			r.send(id)
+			r.pass(10 * time.Second)
+			r.send(series("noise"+id[2:], 1, 50)...)
+			r.pass(10 * time.Second)
+		}
+		s.set(nil)
+		r.pass(10 * time.Second)
+		r.expect(s, "a-2", "a-3", "a-4")
+		if got := r.status("s"); got.Dropped != 1 {
+			r.Errorf("status: %+v", got)
+		}
+	})
+}
+
 func TestANewSinkStartsNowAndAReplayBringsThePast(t *testing.T) {
 	bothKinds(t, func(r *rig, s *fake) {
 		r.padding = 30 << 10

@@ -55,15 +55,28 @@ func (w *worker) enforceMaxBacklog() {
 		return
 	}
 	w.awaitAttempts()
-	w.parkAll()
-	excess := max(w.backlog(), limit) - limit
-	dropped := w.dropParked(excess)
-	dropped += w.dropUnread(excess - dropped)
+	w.parkUnread(limit)
+	dropped := w.dropParked(max(w.parkedCount(), limit) - limit)
 	w.commit()
 	if w.dropped.Add(dropped); dropped > 0 {
 		w.dropLog.Do(func() {
 			w.log.Warn("the backlog passed max_backlog, so its oldest events are dropped", zap.Uint64("dropped", w.dropped.Load()))
 		})
+	}
+}
+
+// parkUnread parks all that waits, as far as a moment allows. Only the routes can
+// tell which of the unread events the sink is owed, and the rest must not count.
+func (w *worker) parkUnread(limit uint64) {
+	const moment = 10 * turnLimit
+	for start, more := time.Now(), true; more; {
+		more = false
+		for _, f := range w.feeds {
+			if w.now = time.Now(); f.class == journal.Live && w.now.Sub(start) < moment && w.backlog() > limit {
+				more = w.readPage(f) || more
+			}
+		}
+		w.parkAll()
 	}
 }
 
@@ -106,28 +119,6 @@ func (w *worker) discardFrom(l *lane, n, until uint64) (discarded uint64) {
 	}
 	w.schedule(l)
 	return discarded
-}
-
-func (w *worker) dropUnread(n uint64) (dropped uint64) {
-	for dropped < n {
-		var oldest *feed
-		var records []journal.Record
-		for _, f := range w.feeds {
-			if f.class != journal.Live {
-				continue
-			}
-			if next, _, _ := w.peek(f, pageBytes); len(next) > 0 && (oldest == nil || next[0].Seq < records[0].Seq) {
-				oldest, records = f, next
-			}
-		}
-		if oldest == nil {
-			break
-		}
-		count := min(uint64(len(records)), n-dropped)
-		w.discardUnread(oldest, records[count-1].Position())
-		dropped += count
-	}
-	return dropped
 }
 
 // discardUnread moves the cursor of a feed whose window is empty.

@@ -132,6 +132,22 @@ func TestAProbeFindsTheGoodKeyBehindBadOnes(t *testing.T) {
 	})
 }
 
+func TestAfterARestartKeysThatFailedBeforeDoNotTakeAllTheProbes(t *testing.T) {
+	simulate(t, func(r *rig) {
+		s := single().set(onlyFor("bad", sink.Failed))
+		r.start(r.to("s", s))
+		for n := range 50 {
+			r.send(fmt.Sprint("bad", n, "-1"))
+		}
+		r.pass(3 * time.Minute)
+		r.start(r.to("s", s))
+		r.pass(time.Second)
+		r.send("good-1")
+		r.pass(4 * time.Second)
+		r.expect(s, "good-1")
+	})
+}
+
 func TestASlowKeyThatFillsTheWindowHoldsUpNoOther(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.padding = 20 << 10

@@ -51,6 +51,7 @@ func (w *worker) restoreLanes() {
 	for id, first := range w.ledger.Lanes() {
 		l := w.lane(id)
 		l.holds(first)
+		l.suspect = first.Cause != ""
 		w.schedule(l)
 	}
 }
