@@ -17,20 +17,18 @@ type threeSinks struct {
 	hook    *harness.Webhook
 }
 
-func startThreeSinks(t *testing.T, kafka *harness.Kafka, env harness.Env) *threeSinks {
+func startThreeSinks(t *testing.T, kafka *harness.Kafka) *threeSinks {
 	s := &threeSinks{topic: kafka.Read("slack.events"), hook: harness.NewWebhook(t)}
-	s.Gateway = harness.New(t, harness.Options{Env: env})
-	s.Env["SLACKGATE_ADDR"] = harness.FreeAddr()
-	s.Env["SLACKGATE_KAFKA_BROKERS"] = kafka.Addr
-	s.Env["SLACKGATE_WEBHOOK_URL"] = s.hook.URL
-	s.Env["SLACKGATE_FILE_PATH"] = s.Path("events.jsonl")
-	s.Start()
+	s.Gateway = harness.Start(t, harness.Options{Env: harness.Env{
+		"SLACKGATE_ADDR": harness.FreeAddr(), "SLACKGATE_KAFKA_BROKERS": kafka.Addr,
+		"SLACKGATE_WEBHOOK_URL": s.hook.URL, "SLACKGATE_FILE_PATH": "events.jsonl",
+	}})
 	s.traffic = harness.NewTraffic(t)
 	s.traffic.Slack(s.Gateway, 16, 10*time.Millisecond)
 	return s
 }
 
-func (s *threeSinks) fileLines() []string { return s.Lines("events.jsonl") }
+func (s *threeSinks) fileLines() []string { return s.Lines("data/events.jsonl") }
 
 // finish stops the load and checks that each sink got every acked event, in order.
 func (s *threeSinks) finish(t *testing.T) map[string]audit.Report {
@@ -45,7 +43,7 @@ func (s *threeSinks) finish(t *testing.T) map[string]audit.Report {
 
 func TestKillUnderLoadLosesNoAckedEvent(t *testing.T) {
 	t.Parallel()
-	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka, nil)
+	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20 {
 		s.traffic.AwaitMore(1 + random.IntN(150))
@@ -57,7 +55,7 @@ func TestKillUnderLoadLosesNoAckedEvent(t *testing.T) {
 
 func TestCleanRestartRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka, nil)
+	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka)
 	s.hook.Script(func(harness.Delivery) harness.Answer { return harness.Answer{Delay: 5 * time.Millisecond} })
 	for range 4 {
 		s.traffic.AwaitMore(100)

@@ -54,7 +54,7 @@ func TestStartsAndAcksWhileEveryDestinationIsDown(t *testing.T) {
 
 func TestWebhookOutageUnderLoad(t *testing.T) {
 	t.Parallel()
-	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka, harness.Env{"SLACKGATE_DEAD_AFTER": "1s"})
+	s := startThreeSinks(t, &harness.NewFakeKafka(t).Kafka)
 	s.hook.Await(50)
 	s.hook.AnswerWith(http.StatusServiceUnavailable)
 	awaitBreaker(s.Gateway, "webhook", "open")

@@ -20,14 +20,14 @@ func TestRecordedPayloadsReachARealBroker(t *testing.T) {
 func TestRealBrokerStoppedUnderLoad(t *testing.T) {
 	t.Parallel()
 	broker := harness.NewBroker(t)
-	s := startThreeSinks(t, &broker.Kafka, nil)
+	s := startThreeSinks(t, &broker.Kafka)
 	s.topic.Await(200)
 
 	broker.Stop()
 	awaitBreaker(s.Gateway, "kafka", "open")
 	sinceTheOutage := len(s.traffic.Acked()) + 200
 	s.hook.Await(sinceTheOutage)
-	s.AwaitLines("events.jsonl", sinceTheOutage)
+	s.AwaitLines("data/events.jsonl", sinceTheOutage)
 	wantProbe(t, s.Gateway, "/readyz", http.StatusOK)
 
 	broker.Start()

@@ -31,7 +31,7 @@ func stored(l *lab) []figure {
 		{what: "the inbox's first page", took: typical(func() {
 			s.get("/", "<html")
 			s.get("/api/status", "kafka")
-			s.get("/api/events?newest=true&limit=50", "T0BENCH01")
+			s.get("/api/events?newest=true&limit=50", `"type":"message"`)
 		})},
 		{what: "finding an event by id", took: typical(func() { s.get("/api/events?newest=true&limit=50&q="+id, id) })},
 		s.rate(events, func() { expect(s.run(tail...), id) }).named("tail --when"),

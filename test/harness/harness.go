@@ -7,6 +7,7 @@
 package harness
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -38,6 +40,10 @@ func Main(m *testing.M) {
 	}
 	run.dir = dir
 	defer os.RemoveAll(dir)
+	// These tests mostly wait, so more run at once than there are cores, unless -parallel says otherwise.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
 	m.Run()
 	for _, cleanup := range run.cleanups {
 		cleanup()
