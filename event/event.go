@@ -2,7 +2,10 @@
 // Slack keeps channels, users and credentials in its payloads.
 package event
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // AlertSource is the name of the built-in source that the monitor writes to.
 const AlertSource = "alerts"
@@ -51,6 +54,11 @@ type Event struct {
 	// Positional marks an ID made from a read position that the source saves
 	// with the event. It cannot come twice, so the journal does not remember it.
 	Positional bool
-	// Reshaped marks JSON that a route made. Routes run at delivery, so it is not stored.
-	Reshaped bool
+	// Scripted marks JSON that a script returned, and Fields names what routes set
+	// in it. Routes run at delivery, so neither is stored.
+	Scripted bool
+	Fields   []string
 }
+
+// Authored reports whether a route wrote a top-level field, which is otherwise some stranger's.
+func (e *Event) Authored(field string) bool { return e.Scripted || slices.Contains(e.Fields, field) }

@@ -3,6 +3,7 @@ package route
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -132,6 +133,10 @@ func (r *Route) apply(s *template.Scope, e *event.Event, into []*event.Event) (_
 func (r *Route) reshaped(e *event.Event, place int, body []byte) *event.Event {
 	out := *e
 	out.ID = e.ID + ":" + r.name + ":" + strconv.Itoa(place)
-	out.Kind, out.JSON, out.Form, out.Reshaped = event.Data, body, nil, true
+	out.Kind, out.JSON, out.Form = event.Data, body, nil
+	out.Scripted, out.Fields = e.Scripted || r.script != nil, slices.Grow(slices.Clip(e.Fields), len(r.fields))
+	for _, f := range r.fields {
+		out.Fields = append(out.Fields, f.name)
+	}
 	return &out
 }

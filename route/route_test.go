@@ -103,11 +103,26 @@ func TestReshapedEventKeepsItsPlaceButNotItsIdentity(t *testing.T) {
 	in := eventOf(`{"a":1}`)
 	in.Kind, in.Form, in.Key, in.Origin, in.Type = event.SlackCommand, []byte("a=1"), "C1", "slack/A1", "slash_command"
 	want := *in
-	want.Reshaped = true
+	want.Scripted = true
 	want.ID, want.Kind, want.Form, want.JSON = "Ev1:r:1", event.Data, nil, []byte(`{"b":2}`)
 	got := planOf(t, route.Settings{Script: `const process = (e) => [e, {b: 2}]`}).Run(in, nil)
 	if len(got) != 2 || !reflect.DeepEqual(*got[1].Event, want) {
 		t.Errorf("got %+v, want the second to be %+v", got, want)
+	}
+}
+
+func TestOnlyWhatRoutesSetIsAuthored(t *testing.T) {
+	outputs := route.NewGraph(route.Wiring{Routes: []*route.Route{
+		compile(t, "first", "slack", "", fields("a", "1")),
+		compile(t, "left", "first", "out", fields("b", "1")),
+		compile(t, "right", "first", "out", fields("text", "text")),
+	}}).For("out").Run(eventOf(`{"text":"t"}`), nil)
+	var got [][]string
+	for _, o := range outputs {
+		got = append(got, slices.DeleteFunc([]string{"a", "b", "text"}, func(name string) bool { return !o.Event.Authored(name) }))
+	}
+	if want := [][]string{{"a", "b"}, {"a", "text"}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -50,7 +50,7 @@ func syntaxProblem(text string, err error) setting.Problem {
 	case strings.HasPrefix(message, "unexpected token Identifier"):
 		problem.Message += `; put text in quotes, and write a field with spaces in its name as body["first name"]`
 	case message == "unexpected token EOF":
-		problem.Message = "the expression ends too early; look for a missing operand or bracket"
+		problem.Message = "the expression ends too early; look for a missing operand or bracket, and if it holds a #, put it all in quotes"
 	case strings.Contains(message, "char escape"):
 		problem.Message += "; put a regular expression in backquotes, as in text matches `\\d+`"
 	case strings.HasPrefix(message, "invalid integer literal"):

@@ -47,6 +47,10 @@ func TestValues(t *testing.T) {
 		{`[x, x.y.z, x[0], x[-1].y, x?.y, a.b.c, text.x, all[9], all[-9], x[1:], a[x], all["#"]]`, `[null,null,null,null,null,null,null,null,null,null,null,null]`},
 		{`[x < 1, x >= 1, 1 > x, x <= x, x > "a", x == 0, x == "", x in [1], 1 in x]`, `[false,false,false,false,false,false,false,false,false]`},
 		{`[x contains "a", x startsWith "a", x endsWith "a", x matches "a", x && yes, x ? true : false]`, `[false,false,false,false,false,false]`},
+		{`[lower(x), upper(trim(x)), split(x, "@")[0], x | replace("a", "b"), int(x), fixed(x, 2), abs(x), date(x), fromJSON(x).a]`, `[null,null,null,null,null,null,null,null,null]`},
+		{`[lower(x) contains "a", lower(x) matches "a", lower(x) == "", hasPrefix(x, "a") || false, float(x) > 1, 1 < abs(x) < 3, date(x) < now()]`, `[false,false,false,false,false,false,false]`},
+		{`[lower(x) ?? "d", 1 < abs(a.b) < 3, upper(trim(lower(type))), map(rows, upper(.k)), map(rows, upper(.x)), replace(text, lower(text), upper(type))]`, `["d",true,"T",["B","A"],[null,null],"T"]`},
+		{`[len(x), any(x, # > 1), none(x, # > 1), count(x, # > 1), map(x, #), join(x, ","), sum(x), sum(x, .z), first(x), last(x), keys(x), concat(x, [1], x)]`, `[0,false,true,0,[],"",0,0,null,null,[],[1]]`},
 		{`[x == nil, nothing == null, x != 1, x not in [1], not x, x || yes, x not contains "a"]`, `[true,true,true,true,true,true,true]`},
 		{`[id == 1234567890123456789, id == 1234567890123456788, id > 1234567890123456788, id in [1234567890123456788]]`, `[true,false,true,false]`},
 		{`[huge > huge - 1, huge + 1, id * 10, id % 1000, price % 10, 7.5 % 2, -7 % 2]`, `[true,123456789012345678901234567891,12345678901234567890,789,9,1.5,-1]`},
@@ -93,11 +97,10 @@ func TestErrorsAtRunTime(t *testing.T) {
 		`id % 0`:                 "division by zero",
 		`far + 1`:                "too large",
 		`10 ** 999`:              "not a finite number",
-		`lower(x)`:               "lower needs a string, not null",
+		`split(text, x)`:         "split needs a value, not null",
 		`lower(price)`:           "lower needs a string, not a number",
-		`any(x, # > 1)`:          "any needs an array, not null",
 		`any(text, # > 1)`:       "any needs an array, not a string",
-		`len(x)`:                 "len needs a value, not null",
+		`max(1, x)`:              "max needs a value, not null",
 		`all contains 1`:         "write item in array",
 		`"l" in text`:            "write text contains",
 		`price matches "4"`:      "matches needs a string",
@@ -117,6 +120,7 @@ func TestErrorsAtRunTime(t *testing.T) {
 
 func TestMistakesAreNamedWithTheirCure(t *testing.T) {
 	for code, want := range map[string]string{
+		`any(files,`:                  "put it all in quotes",
 		`type = "message"`:            "write == to compare",
 		`a == 1 AND b == 2`:           "write and (or &&)",
 		`a == 1 OR b == 2`:            "write or (or ||)",
@@ -137,6 +141,11 @@ func TestMistakesAreNamedWithTheirCure(t *testing.T) {
 		`meta.thread_ts == nil`:       "did you mean meta.thread?",
 		`meta?.colour`:                "only id, source",
 		`meta.subtype == ""`:          "write meta.subtype == null",
+		`meta.type == message`:        `write "message" in quotes`,
+		`meta.subtype in [bot_add]`:   `write "bot_add" in quotes`,
+		`event.user != U012AB3CD`:     `write "U012AB3CD" in quotes`,
+		`meta.channel == "#general"`:  "is an id",
+		`meta.user in ["U1", "@ada"]`: "is an id",
 		`text.includes("x")`:          `write text contains "word"`,
 		`contains(text, "x")`:         "stand between",
 		`lowr(text) == "x"`:           "did you mean lower(…)?",
@@ -153,6 +162,17 @@ func TestMistakesAreNamedWithTheirCure(t *testing.T) {
 		_, err := template.CompileCondition(code)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: got %v, want %q", code, err, want)
+		}
+	}
+}
+
+func TestSoundComparisonsAreNotTakenForMistakes(t *testing.T) {
+	for _, code := range []string{
+		`meta.type == body.kind`, `meta.type == event.type`, `meta.subtype == null`, `meta.user == owner`, `meta.type in kinds`,
+		`let kind = "message"; meta.type == kind`, `CUSTOMERS == 1`, `ADDRESS123 == "a"`, `text == "#general"`,
+	} {
+		if _, err := template.CompileCondition(code); err != nil {
+			t.Errorf("%s: %v", code, err)
 		}
 	}
 }

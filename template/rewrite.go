@@ -25,13 +25,14 @@ type rewriter struct {
 	settled map[ast.Node]bool
 	// paths and metas say what the look-ups made so far read, so that a.b.c becomes one look-up.
 	paths map[ast.Node]string
-	metas map[ast.Node]string
+	metas map[ast.Node]bool
 	err   *file.Error
 }
 
 func rewrite(root *ast.Node, config *conf.Config) *file.Error {
-	r := &rewriter{config: config, settled: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]string{}}
+	r := &rewriter{config: config, settled: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]bool{}}
 	walk(root, r.survey)
+	walk(root, r.refuseHopeless)
 	walk(root, func(node *ast.Node) {
 		if replacement := r.replace(*node); replacement != nil {
 			replacement.SetLocation((*node).Location())
@@ -143,7 +144,7 @@ func (r *rewriter) identifier(n *ast.IdentifierNode) ast.Node {
 		return r.field("")
 	case "meta":
 		node := r.read(func(s *Scope) any { return object(s.MetaJSON()) })
-		r.metas[node] = ""
+		r.metas[node] = true
 		return node
 	case "NULL", "TRUE", "FALSE", "True", "False", "None":
 		r.fail(n, "write true, false and null in lower case; for a field named %s, write body.%[1]s", n.Value)
@@ -163,7 +164,7 @@ func (r *rewriter) member(n *ast.MemberNode) ast.Node {
 		n.Optional = false
 		return nil
 	}
-	if name, ok := r.metas[n.Node]; ok && name == "" && step != "" {
+	if r.metas[n.Node] && step != "" {
 		return r.metaField(n, step)
 	}
 	// length takes the slow way, which tells a field of that name from the JavaScript habit.
@@ -184,11 +185,9 @@ func isTimeMethod(name string) bool {
 
 func (r *rewriter) metaField(at ast.Node, name string) ast.Node {
 	var names []string
-	for _, f := range metaFields {
+	for i, f := range metaFields {
 		if f.name == name {
-			node := r.read(f.read)
-			r.metas[node] = name
-			return node
+			return r.read(func(s *Scope) any { return s.metaValue(i) })
 		}
 		names = append(names, f.name)
 	}
@@ -219,10 +218,6 @@ func (r *rewriter) binary(n *ast.BinaryNode) ast.Node {
 	case "matches", "..":
 		n.Left, n.Right = r.argument(op, true, n.Left), r.argument(op, false, n.Right)
 		return nil
-	case "==", "!=":
-		if text, ok := n.Right.(*ast.StringNode); ok && text.Value == "" && r.metas[n.Left] != "" {
-			r.fail(n, `meta.%s is never "": it is null when the event has none, so write meta.%[1]s %s null`, r.metas[n.Left], op)
-		}
 	}
 	return r.call(func(a ...any) (any, error) { return operate(op, a[0], a[1]) }, n.Left, n.Right)
 }

@@ -3,13 +3,19 @@ package template
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
 )
 
+func isText(n ast.Node) bool {
+	_, ok := n.(*ast.StringNode)
+	return ok
+}
+
 func (r *rewriter) argument(name string, first bool, n ast.Node) ast.Node {
-	if _, isText := n.(*ast.StringNode); isText {
+	if isText(n) {
 		return n // which expr can then check at load
 	}
 	return r.call(func(a ...any) (any, error) { return argument(name, first, a[0]) }, n)
@@ -26,6 +32,9 @@ func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
 		}
 		return r.call(func(a ...any) (any, error) { return sum(a[0]) }, list)
 	}
+	if passesNull(n.Name) && len(n.Arguments) > 0 && !isText(n.Arguments[0]) {
+		return r.unlessNull(n)
+	}
 	for i, arg := range n.Arguments {
 		predicate, ok := arg.(*ast.PredicateNode)
 		switch {
@@ -38,6 +47,26 @@ func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
 		}
 	}
 	return nil
+}
+
+// unlessNull turns f(a, b) into: let v = a; v == nil ? nil : f(v, b).
+func (r *rewriter) unlessNull(n *ast.BuiltinNode) ast.Node {
+	settle := func(node ast.Node) ast.Node {
+		node.SetLocation(n.Location())
+		r.settled[node] = true
+		return node
+	}
+	name := "$v" + strconv.Itoa(len(r.settled))
+	variable := func() ast.Node { return settle(&ast.IdentifierNode{Value: name}) }
+	args := []ast.Node{r.argument(n.Name, true, variable())}
+	for _, arg := range n.Arguments[1:] {
+		args = append(args, r.argument(n.Name, false, arg))
+	}
+	return settle(&ast.VariableDeclaratorNode{Name: name, Value: n.Arguments[0], Expr: settle(&ast.ConditionalNode{
+		Cond: settle(&ast.BinaryNode{Operator: "==", Left: variable(), Right: &ast.NilNode{}}),
+		Exp1: &ast.NilNode{},
+		Exp2: settle(&ast.BuiltinNode{Name: n.Name, Arguments: args}),
+	})})
 }
 
 func (r *rewriter) namedCall(n *ast.CallNode) ast.Node {
@@ -58,7 +87,15 @@ func (r *rewriter) function(at ast.Node, name string, f function, args []ast.Nod
 	if len(args) != f.arguments {
 		r.fail(at, "%s takes %d argument(s), not %d", name, f.arguments, len(args))
 	}
-	return r.call(f.call, args...)
+	if !passesNull(name) {
+		return r.call(f.call, args...)
+	}
+	return r.call(func(a ...any) (any, error) {
+		if a[0] == nil {
+			return nil, nil
+		}
+		return f.call(a...)
+	}, args...)
 }
 
 func functionNames() []string {

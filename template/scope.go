@@ -18,6 +18,8 @@ type Scope struct {
 	seen    []lookup
 	meta    event.Meta
 	hasMeta bool
+	// boxed holds the values of metaFields that were read, as making one allocates.
+	boxed   [metaCount]any
 	machine vm.VM
 	stack   []any // the arguments of direct calls
 }
@@ -41,6 +43,7 @@ func (s *Scope) Bind(e *event.Event) {
 	if s.event != e {
 		s.SetBody(e.JSON)
 		s.event, s.hasMeta = e, false
+		clear(s.boxed[:])
 	}
 }
 
@@ -54,6 +57,7 @@ func (s *Scope) SetBody(json []byte) {
 func (s *Scope) Release() {
 	s.SetBody(nil)
 	clear(s.stack[:cap(s.stack)])
+	clear(s.boxed[:])
 	s.event, s.meta, s.stack = nil, event.Meta{}, s.stack[:0]
 	scopes.Put(s)
 }
@@ -88,7 +92,9 @@ type metaField struct {
 	read func(*Scope) any
 }
 
-var metaFields = []metaField{
+const metaCount = 11
+
+var metaFields = [metaCount]metaField{
 	{"id", func(s *Scope) any { return orNull(s.event.ID) }},
 	{"source", func(s *Scope) any { return orNull(s.event.Source) }},
 	{"time", func(s *Scope) any { return s.event.Time.UTC() }},
@@ -105,6 +111,13 @@ var metaFields = []metaField{
 	{"ts", func(s *Scope) any { return orNull(s.shape().TS) }},
 	{"thread", func(s *Scope) any { return orNull(s.shape().Thread) }},
 	{"bot", func(s *Scope) any { return s.shape().Bot }},
+}
+
+func (s *Scope) metaValue(i int) any {
+	if s.boxed[i] == nil {
+		s.boxed[i] = metaFields[i].read(s)
+	}
+	return s.boxed[i]
 }
 
 func orNull(text string) any {

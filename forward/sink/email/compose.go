@@ -46,7 +46,7 @@ func (c composer) Render(e *event.Event) (sink.Message, error) {
 
 // own returns a field that a route or the monitor wrote for people to read.
 func own(e *event.Event, field string) string {
-	if !e.Reshaped && e.Source != event.AlertSource {
+	if !e.Authored(field) && e.Source != event.AlertSource {
 		return ""
 	}
 	return gjson.GetBytes(e.JSON, field).Str

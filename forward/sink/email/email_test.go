@@ -221,7 +221,7 @@ func TestWithoutATemplate(t *testing.T) {
 	s := sinktest.Build(t, &Settings{Host: "h", From: "a@b", To: []string{"c@d"}}, sink.Env{})
 	for _, c := range []struct {
 		source              string
-		reshaped            bool
+		scripted            bool
 		json, subject, text string
 	}{
 		{event.AlertSource, false, `{"jobName":"bus","jobStatus":"FAILED","text":"It is down."}`, "[slackgate] bus is FAILED", "It is down."},
@@ -229,7 +229,7 @@ func TestWithoutATemplate(t *testing.T) {
 		{"app", false, `{"subject":49.00}`, "[slackgate] note from app", "{\n  \"subject\": 49.00\n}"},
 	} {
 		e := sinktest.Event("1", "", c.json)
-		e.Source, e.Reshaped = c.source, c.reshaped
+		e.Source, e.Scripted, e.Fields = c.source, c.scripted, []string{"seen"}
 		if m := sinktest.Render(t, s, e)[0]; m.Key != c.subject || string(m.Body) != c.text {
 			t.Errorf("got %q and %q, want %q and %q", m.Key, m.Body, c.subject, c.text)
 		}

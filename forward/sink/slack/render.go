@@ -65,20 +65,23 @@ func (r renderer) Render(e *event.Event) (sink.Message, error) {
 // content never takes an event's own text for markup unless a route made it:
 // the text of a command or a record is some stranger's.
 func (r renderer) content(e *event.Event) (text, blocks string, err error) {
-	switch {
-	case r.text != nil || r.blocks != nil:
+	if r.text != nil || r.blocks != nil {
 		return fill(r.text, r.blocks, e)
-	case e.Reshaped:
-		text, blocks, err = fill(r.ownText, r.ownBlocks, e)
-		if err == nil && text == "" && blocks == "[]" {
-			err = errNoTemplate
-		}
-		return template.MutePings(text), blocks, err
-	case e.Source == event.AlertSource:
-		return fill(r.alertText, nil, e)
-	default:
-		return "", "", errNoTemplate
 	}
+	var textTemplate, blocksTemplate *template.Template
+	if e.Authored("text") {
+		textTemplate = r.ownText
+	} else if e.Source == event.AlertSource {
+		textTemplate = r.alertText
+	}
+	if e.Authored("blocks") {
+		blocksTemplate = r.ownBlocks
+	}
+	text, blocks, err = fill(textTemplate, blocksTemplate, e)
+	if err == nil && text == "" && (blocks == "" || blocks == "[]") {
+		err = errNoTemplate
+	}
+	return template.MutePings(text), blocks, err
 }
 
 func fill(textTemplate, blocksTemplate *template.Template, e *event.Event) (text, blocks string, err error) {

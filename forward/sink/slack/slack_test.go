@@ -65,7 +65,7 @@ func TestWithoutATemplate(t *testing.T) {
 	s, _ := byWebhook(t, Settings{})
 	for name, c := range map[string]struct {
 		source     string
-		reshaped   bool
+		scripted   bool
 		json, want string
 	}{
 		"a script's text": {"app", true, `{"text":"<@U1> *see* <https://a.example|a> <!channel> <!subteam^S1>"}`,
@@ -79,7 +79,7 @@ func TestWithoutATemplate(t *testing.T) {
 		"blocks of strings":  {"app", true, `{"blocks":["a"]}`, errNotBlocks.Error()},
 	} {
 		e := sinktest.Event("1", "", c.json)
-		e.Source, e.Reshaped = c.source, c.reshaped
+		e.Source, e.Scripted = c.source, c.scripted
 		m, err := s.Render(e)
 		got := string(m.Body)
 		if err != nil {
@@ -87,6 +87,27 @@ func TestWithoutATemplate(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s:\ngot  %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestWhatFieldsOnlyCarryAlongIsNotPosted(t *testing.T) {
+	s, _ := byWebhook(t, Settings{})
+	for _, c := range []struct{ source, set, want string }{
+		{"app", "seen", errNoTemplate.Error()},
+		{"app", "text", `{"text":"<@U1>"}`},
+		{"app", "blocks", `{"blocks":[{"type":"divider"}]}`},
+		{event.AlertSource, "seen", `{"text":"&lt;@U1&gt;"}`},
+	} {
+		e := sinktest.Event("1", "", `{"text":"<@U1>","blocks":[{"type":"divider"}],"seen":true}`)
+		e.Source, e.Fields = c.source, []string{c.set}
+		m, err := s.Render(e)
+		got := string(m.Body)
+		if err != nil {
+			got = err.Error()
+		}
+		if got != c.want {
+			t.Errorf("%s with %s set: got %s, want %s", c.source, c.set, got, c.want)
 		}
 	}
 }
