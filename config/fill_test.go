@@ -10,6 +10,7 @@ import (
 
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink/kafka"
+	"github.com/slackgate/slackgate/forward/sink/sinktest"
 )
 
 func TestFillsEveryKindOfValue(t *testing.T) {
@@ -70,7 +71,7 @@ sinks:
   same: {type: webhook, url: "http://a", body: ["${env:VALUE}${n}", "${env:VALUE}{"]}
 `, env{"VALUE": "x"})
 	pieces := rapid.SampledFrom([]string{"$", "{", "}", "${", "$${", "${n}", "${env:HOME}", `"`, `\`, "é", "a", " "})
-	rapid.Check(t, func(t *rapid.T) {
+	sinktest.Property(t, func(t *rapid.T) {
 		value := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "value"), "")
 		_ = os.Setenv("VALUE", value) //nolint:usetesting // The test has set it, and restores it.
 		cfg, err := Load(Options{File: "slackgate.yaml"})

@@ -31,7 +31,7 @@ func (p Problem) String() string {
 }
 
 // Problems is the error of a config that cannot be used: all its mistakes.
-type Problems []Problem
+type Problems []Problem //nolint:errname // It is named like setting.Problems, and also holds warnings.
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/slackgate/slackgate/forward/sink/sinktest"
 )
 
 // leak stands for a secret in the cases below.
@@ -141,11 +143,12 @@ func TestMistakesInTheFile(t *testing.T) {
 }
 
 func aliasBomb() string {
-	text := "x-0: &a0 [x, x]\n"
-	for i := 1; i < 80; i++ {
-		text += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+	var text strings.Builder
+	text.WriteString("x-0: &a0 [x, x]\n")
+	for i := range 80 {
+		fmt.Fprintf(&text, "x-%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	return text
+	return text.String()
 }
 
 func TestMistakesInVariables(t *testing.T) {
@@ -200,7 +203,7 @@ routes:
 `
 	mustLoad(t, whole, nil)
 	junk := rapid.SampledFrom([]string{"", "\n", " ", ":", ": ", "- ", "? ", "[", "]", "{", "}", "~", "&a ", "*k", "!", "!!str ", "|", "#", "'", "${", "<<: ", "---\n", "%"})
-	rapid.Check(t, func(t *rapid.T) {
+	sinktest.Property(t, func(t *rapid.T) {
 		text := whole
 		for range rapid.IntRange(1, 3).Draw(t, "edits") {
 			at := rapid.IntRange(0, len(text)).Draw(t, "at")

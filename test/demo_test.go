@@ -36,7 +36,7 @@ func TestVersionAndUsage(t *testing.T) {
 	if help := g.MustRun(); !strings.Contains(help, "demo") {
 		t.Errorf("with no command, it printed:\n%s", help)
 	}
-	if typo := g.Run("serv"); typo.Code != 2 || !strings.Contains(typo.Stderr, `did you mean "serve"`) {
+	if typo := g.Run("verison"); typo.Code != 2 || !strings.Contains(typo.Stderr, `did you mean "version"`) {
 		t.Errorf("a mistyped command gave %+v", typo)
 	}
 }

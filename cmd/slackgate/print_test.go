@@ -10,12 +10,14 @@ import (
 
 	"go.uber.org/zap"
 	"pgregory.net/rapid"
+
+	"github.com/slackgate/slackgate/forward/sink/sinktest"
 )
 
 func TestNoPrinterPassesControlCodes(t *testing.T) {
 	t.Setenv("SLACKGATE_LOG_FORMAT", "text")
 	letters := rapid.SampledFrom([]rune("a é\"\\\n\t\r\x00\x07\x1b\x7f\u009b\u202e"))
-	rapid.Check(t, func(t *rapid.T) {
+	sinktest.Property(t, func(t *rapid.T) {
 		text := rapid.StringOf(letters).Draw(t, "text")
 		var table, logged, asJSON strings.Builder
 		(&app{stdout: &table}).printTable([]string{"A", "B"}, [][]string{{text, text}})
