@@ -113,6 +113,10 @@ func TestANewSinkGetsEarlierEventsByReplay(t *testing.T) {
 	g.Restart()
 	operateWant(t, g.Run("resume", "webhook"), 0)
 	operateWantIDs(t, hook.Await(120), earlier, earlier)
+
+	g.MustRun("pause", "webhook")
+	g.MustRun("replay", "webhook", "--since", "2d", "--detach")
+	operateWant(t, g.Run("replay", "webhook", "--cancel"), 0, "Ended 1 replay")
 }
 
 func TestWhatDiscardsDataSaysHowMuchAndNeedsYes(t *testing.T) {
@@ -189,6 +193,22 @@ func TestCommandsNeverActOnAnotherFolder(t *testing.T) {
 	if g.Metric("slackgate_sink_paused") != 0 {
 		t.Error("a command on a copy of the folder paused the original's sink")
 	}
+}
+
+func TestAServerElsewhereNeedsItsToken(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Options{Env: harness.Env{"SLACKGATE_ADMIN_TOKEN": "a-token-from-the-environment"}})
+	operateWant(t, g.Run("inbox"), 0, g.AdminURL("/#token=a-token-from-the-environment"))
+	if status := harness.Get(t, g.URL("/api/status")).Status; status != http.StatusNotFound {
+		t.Errorf("the public port answers the API with %d", status)
+	}
+
+	elsewhere := harness.New(t, harness.Options{})
+	operateWant(t, elsewhere.Run("status", "--server", g.AdminURL("")), 1, "SLACKGATE_ADMIN_TOKEN")
+	elsewhere.Env["SLACKGATE_ADMIN_TOKEN"] = "another-token-altogether"
+	operateWant(t, elsewhere.Run("status", "--server", g.AdminURL("")), 1, "missing or wrong")
+	elsewhere.Env["SLACKGATE_ADMIN_TOKEN"] = g.Env["SLACKGATE_ADMIN_TOKEN"]
+	operateWant(t, elsewhere.Run("status", "--check", "--server", g.AdminURL("")), 0, "RUNNING")
 }
 
 func TestARemovedSinksEventsGoToItsSuccessor(t *testing.T) {

@@ -56,6 +56,7 @@ async function run(page) {
   await send("Ev08R7DEAD02", { type: "app_mention", text: "<@U07GATEBOT> rollback checkout" });
   await see('[data-job="sink/bot"]', "2 dead");
   assert.equal(await page.locator("#wires path").count(), 7);
+  await page.reload(); // it stays signed in, and starts with one page of events
   await page.getByRole("button", { name: "Show older" }).click();
   await rowsAre("#event-rows", 66);
 
