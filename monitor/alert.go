@@ -3,9 +3,9 @@ package monitor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 

@@ -261,11 +261,11 @@ func TestTailShowsNewEventsAsText(t *testing.T) {
 	}
 
 	g.AwaitMetric(4, "slackgate_sink_dead_letters")
-	shown := result.Stdout + g.MustRun("tail", "--since", "1h", "--json") + g.MustRun("dead", "list") + g.MustRun("dead", "list", "--json")
+	outputs := []string{result.Stdout, g.MustRun("tail", "--since", "1h", "--json"), g.MustRun("dead", "list"), g.MustRun("dead", "list", "--json")}
 	for _, id := range []string{"1", "2", "3", "4"} {
-		shown += g.MustRun("dead", "show", id) + g.MustRun("dead", "show", id, "--json")
+		outputs = append(outputs, g.MustRun("dead", "show", id), g.MustRun("dead", "show", id, "--json"))
 	}
-	if strings.ContainsAny(shown, "\x1b\u009b\u202e") || strings.Contains(shown, "short-lived") {
+	if shown := strings.Join(outputs, ""); strings.ContainsAny(shown, "\x1b\u009b\u202e") || strings.Contains(shown, "short-lived") {
 		t.Errorf("an escape code or a credential shows in %q", shown)
 	}
 	operateWant(t, g.Run("tail", "--since", "1h", "--when", "event.text + 1 > 2"), 1, "--when failed on")

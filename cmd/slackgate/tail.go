@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/slackgate/slackgate/admin"
 )
@@ -40,7 +41,7 @@ func (c *tailCmd) Run(ctx context.Context, a *app) error {
 		}
 		return a.printEvents(ctx, client, query, follow)
 	})
-	if follow && ctx.Err() != nil {
+	if follow && errors.Is(err, context.Canceled) {
 		return nil // Ctrl-C is how it ends
 	}
 	return err
