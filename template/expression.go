@@ -1,9 +1,11 @@
 package template
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
@@ -31,6 +33,9 @@ func CompileExpression(text string) (*Expression, error) {
 	tree, err := parser.Parse(text)
 	if err != nil {
 		return nil, syntaxProblem(text, err)
+	}
+	if _, isDecimal := tree.Node.(*ast.FloatNode); isDecimal && json.Valid([]byte(text)) {
+		tree.Node = &ast.ConstantNode{Value: decodeNumber(strings.TrimSpace(text))} // so that price: 49.00 stays so
 	}
 	config := conf.CreateNew()
 	if err := rewrite(&tree.Node, config); err != nil {

@@ -64,6 +64,7 @@ func TestValues(t *testing.T) {
 		{`[keys(groupBy(rows, .k)), groupBy(rows, .k).a[0].z, merge(rows[0], {k: 1})]`, `[["a","b"],0.20,{"k":1,"z":1.10}]`},
 		{`[rows[0] == {k: "b", z: 1.1}, rows[0] == rows[1], split("a b", " ") == ["a", "b"], {z: 1, a: {}}]`, `[true,false,true,{"z":1,"a":{}}]`},
 		{`[text[:2], text[-5:], text[1], text[:99], text[indexOf(text, "w"):], len(text), text | upper()]`, `["hé","wörld","é","héllo wörld","wörld",11,"HÉLLO WÖRLD"]`},
+		{`49.00`, `49.00`},
 		{`let price = price + 1; let text = 2; price * text`, `100`},
 		{`if yes { "a" } else { "b" }`, `"a"`},
 		{`[meta.time + duration("1h") * 2, meta.time - meta.time, meta.time > date("2025-01-01")]`, `["2025-03-04T07:06:07Z","0s",true]`},
