@@ -199,6 +199,9 @@ func (l *loader) text(at place, as textKind) (string, bool) {
 	case strings.IndexAny(at.text, "“„‘") == 0 && !at.quoted && strings.LastIndexAny(at.text, "”“’") == len(at.text)-len("”"):
 		l.fail(at, `the value is in curly quotes, which YAML takes as part of it; use straight ones (")`)
 		return "", false
+	case at.cutShort && as.template:
+		l.fail(at, "YAML drops the rest of this line from the # on; put the text in quotes, or a space after the # of a comment")
+		return "", false
 	case isScript(at.path):
 		return at.text, true
 	}

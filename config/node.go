@@ -30,6 +30,8 @@ type node struct {
 	entries []entry
 	// braced marks a mapping between { and }, where a comma ends a value.
 	braced bool
+	// cutShort marks unquoted text before a #word, which YAML takes for a comment.
+	cutShort bool
 
 	// line is where the value starts in the file. If literal is set, each line
 	// of its text is one line of the file.

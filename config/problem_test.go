@@ -105,6 +105,8 @@ func TestMistakesInTheFile(t *testing.T) {
 		"shell variable":         {"sinks:\n  hook:\n    type: webhook\n    url: ${HOOK_URL}", "4: sinks.hook.url: …${env:HOOK_URL}"},
 		"missing file":           {"admin_token: ${file:nowhere}", "1: admin_token: cannot read …nowhere: no such file"},
 		"comment for value":      {"sinks:\n  s:\n    type: slack\n    token: xoxb-1\n    channel: #general", "5: sinks.s.channel: …starts with #"},
+		"channel within text":    {"sinks:\n  s:\n    type: slack\n    token: xoxb-1 #mine\n    channel: C1 # ours\n    #thread_ts: x\n    text: Ask in #help, ${name}", "7: sinks.s.text: YAML drops the rest"},
+		"channel within a block": {"sinks:\n  s:\n    type: slack\n    token: xoxb-1\n    channel: C1\n    blocks:\n      - type: markdown\n        text: Order #${id}", "8: sinks.s.blocks.0.text: YAML drops the rest"},
 		"negation as a tag":      {log + "routes:\n  r:\n    from: slack\n    when: !meta.bot\n    to: log", "6: …starts with !"},
 		"curly quotes":           {"sinks:\n  log:\n    type: file\n    path: “a.jsonl”", "4: sinks.log.path: …curly quotes"},
 		"tab":                    {"sinks:\n\tlog: {type: file}", "2: not valid YAML…spaces, not tabs"},

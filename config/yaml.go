@@ -75,6 +75,7 @@ func (l *loader) parseFile() *node {
 	if !l.screen(tokens) {
 		return nil
 	}
+	cutShort := beforeHashWords(tokens)
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		l.failSyntax(err, text)
@@ -85,7 +86,7 @@ func (l *loader) parseFile() *node {
 		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
 			continue
 		}
-		reader := treeReader{loader: l, anchors: map[string]anchor{}}
+		reader := treeReader{loader: l, anchors: map[string]anchor{}, cutShort: cutShort}
 		switch n := reader.read(doc.Body); {
 		case reader.values > maxValues:
 			l.failLine(0, "with its aliases written out, the file is too large; use fewer aliases of aliases")
@@ -134,10 +135,23 @@ func (l *loader) screen(tokens token.Tokens) bool {
 	return len(l.problems) == 0
 }
 
+// beforeHashWords finds the unquoted texts whose line goes on with a #word, such as a channel's name.
+func beforeHashWords(tokens token.Tokens) map[*token.Token]bool {
+	found := map[*token.Token]bool{}
+	for _, t := range tokens {
+		isWord := t.Type == token.CommentType && strings.IndexAny(t.Value+" ", " \t#") > 0
+		if text := t.Prev; isWord && text != nil && text.Type == token.StringType && text.Position.Line == t.Position.Line {
+			found[text] = true
+		}
+	}
+	return found
+}
+
 // treeReader turns the parser's tree into nodes.
 type treeReader struct {
 	*loader
-	anchors map[string]anchor
+	anchors  map[string]anchor
+	cutShort map[*token.Token]bool
 	// values counts nodes as if aliases were written out.
 	values int
 }
@@ -157,7 +171,7 @@ func (r *treeReader) read(from ast.Node) *node {
 			n.kind = blank
 		}
 	case *ast.StringNode:
-		n.text = from.Value
+		n.text, n.cutShort = from.Value, r.cutShort[from.Token]
 		n.quoted = from.Token.Type == token.SingleQuoteType || from.Token.Type == token.DoubleQuoteType
 	case *ast.LiteralNode:
 		n.text, n.quoted = from.Value.Value, true
