@@ -11,9 +11,9 @@ import (
 	"github.com/slackgate/slackgate/internal/setting"
 )
 
-// contendedReadTime is how long a body that had to queue for its buffer may
-// take to arrive, so that clients who stall cannot hold up that queue for long.
-const contendedReadTime = 500 * time.Millisecond
+// pieceSize is how much of a body is read at a time. Nearly all fit in one
+// piece, which only the number of connections bounds.
+const pieceSize = 16 << 10
 
 var (
 	errTooLarge   = errors.New("the body is larger than " + setting.Size(event.MaxSize).String())
@@ -21,71 +21,21 @@ var (
 	errBusy       = errors.New("too many large bodies are arriving at once")
 )
 
-// bodyPool lends the memory that a body needs before its signature can be
-// checked. Each size has its own allowance, so a flood of large bodies queues
-// behind itself, and never before an event of ordinary size.
-type bodyPool struct{ classes []*sizeClass }
-
-type sizeClass struct {
-	size int
-	// lent has an element for each buffer in use. It is nil for the smallest
-	// class, which only the number of connections bounds.
-	lent chan struct{}
-	free sync.Pool
-}
-
-// body is a request's body in a borrowed buffer.
+// body is a request's body, or a piece of one, in borrowed memory.
 type body struct {
 	bytes []byte
 	// event is room for what is parsed from bytes, and lives as long.
 	event event.Event
-	class *sizeClass
+	// upload is set if the body took several pieces.
+	upload *upload
 }
 
-func newBodyPool() *bodyPool {
-	return &bodyPool{classes: []*sizeClass{
-		{size: 16 << 10},
-		{size: 128 << 10, lent: make(chan struct{}, 64)},
-		{size: 1 << 20, lent: make(chan struct{}, 12)},
-		{size: event.MaxSize, lent: make(chan struct{}, 4)},
-	}}
-}
+// The extra byte tells a body of exactly one piece from a larger one.
+var freePieces = sync.Pool{New: func() any { return &body{bytes: make([]byte, 0, pieceSize+1)} }}
 
-// read reads a body of up to limit bytes, which the caller must release. One of
-// unknown length moves up through the sizes as it grows.
-func (p *bodyPool) read(w http.ResponseWriter, r *http.Request, limit int, deadline time.Time) (*body, error) {
-	if r.ContentLength > int64(limit) {
-		return nil, errTooLarge
-	}
-	var b *body
-	for _, class := range p.classes {
-		if r.ContentLength > int64(class.size) {
-			continue
-		}
-		larger, err := class.borrow(w, deadline)
-		if err != nil {
-			b.release()
-			return nil, err
-		}
-		if b != nil {
-			larger.bytes = append(larger.bytes, b.bytes...)
-			b.release()
-		}
-		b = larger
-		whole, err := b.fill(r.Body, min(class.size, limit))
-		if whole {
-			return b, nil
-		}
-		if err != nil {
-			b.release()
-			return nil, errIncomplete
-		}
-		if len(b.bytes) > limit {
-			break
-		}
-	}
-	b.release()
-	return nil, errTooLarge
+func newPiece() *body {
+	piece, _ := freePieces.Get().(*body)
+	return piece
 }
 
 // fill reads until the body ends, which makes it whole, or exceeds size.
@@ -95,53 +45,72 @@ func (b *body) fill(from io.Reader, size int) (whole bool, err error) {
 		n, err = from.Read(b.bytes[len(b.bytes) : size+1])
 		b.bytes = b.bytes[:len(b.bytes)+n]
 	}
-	if errors.Is(err, io.EOF) {
+	switch {
+	case err == nil:
+		return false, nil
+	case errors.Is(err, io.EOF):
 		return len(b.bytes) <= size, nil
 	}
-	return false, err
-}
-
-func (c *sizeClass) borrow(w http.ResponseWriter, deadline time.Time) (*body, error) {
-	if c.lent != nil {
-		readBy, err := c.awaitTurn(deadline)
-		if err != nil {
-			return nil, err
-		}
-		// Where this is not supported, the server's ReadTimeout still applies.
-		_ = http.NewResponseController(w).SetReadDeadline(readBy)
-	}
-	if b, ok := c.free.Get().(*body); ok {
-		return b, nil
-	}
-	// The extra byte tells a body of exactly this size from a larger one.
-	return &body{bytes: make([]byte, 0, c.size+1), class: c}, nil
-}
-
-func (c *sizeClass) awaitTurn(deadline time.Time) (readBy time.Time, err error) {
-	select {
-	case c.lent <- struct{}{}:
-		return deadline, nil
-	default:
-	}
-	select {
-	case c.lent <- struct{}{}:
-		if soon := time.Now().Add(contendedReadTime); soon.Before(deadline) {
-			return soon, nil
-		}
-		return deadline, nil
-	case <-time.After(time.Until(deadline)):
-		return time.Time{}, errBusy
-	}
+	return false, errIncomplete
 }
 
 func (b *body) release() {
-	if b == nil {
-		return
+	free := &freePieces
+	if b.upload != nil {
+		free = &b.upload.class.free
+		b.upload.end()
 	}
-	class := b.class
-	b.bytes, b.event = b.bytes[:0], event.Event{}
-	class.free.Put(b)
-	if class.lent != nil {
-		<-class.lent
+	*b = body{bytes: b.bytes[:0]}
+	free.Put(b)
+}
+
+// bodyPool bounds the memory that bodies need before their signatures can be
+// checked. Each size has its own allowance, so a flood of one size does not
+// touch the others.
+type bodyPool struct{ classes []*sizeClass }
+
+func newBodyPool() *bodyPool {
+	return &bodyPool{classes: []*sizeClass{
+		newSizeClass(128<<10, 64),
+		newSizeClass(1<<20, 16),
+		newSizeClass(event.MaxSize, 4),
+	}}
+}
+
+// classOf takes a body of unknown length for one of the largest.
+func (p *bodyPool) classOf(length int64) *sizeClass {
+	for _, class := range p.classes {
+		if length >= 0 && length <= int64(class.size) {
+			return class
+		}
 	}
+	return p.classes[len(p.classes)-1]
+}
+
+// read reads a body of up to limit bytes, which the caller must release.
+func (p *bodyPool) read(w http.ResponseWriter, r *http.Request, limit int, deadline time.Time) (*body, error) {
+	if r.ContentLength > int64(limit) {
+		return nil, errTooLarge
+	}
+	first := newPiece()
+	whole, err := first.fill(r.Body, min(pieceSize, limit))
+	if whole {
+		return first, nil
+	}
+	if err == nil && len(first.bytes) > limit {
+		err = errTooLarge
+	}
+	if err != nil {
+		first.release()
+		return nil, err
+	}
+
+	// Where this is not supported, the server's ReadTimeout still applies.
+	_ = http.NewResponseController(w).SetReadDeadline(deadline)
+	u := p.classOf(r.ContentLength).begin()
+	joined, err := u.gather(first, r.Body, limit)
+	if err != nil {
+		u.end()
+	}
+	return joined, err
 }

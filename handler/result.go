@@ -35,7 +35,7 @@ const (
 	TooLarge
 	// Incomplete is a body that did not arrive whole and in time.
 	Incomplete
-	// Busy is a large body, not yet verified, for which no memory came free.
+	// Busy is a large body, not yet verified, that was dropped to free memory.
 	Busy
 	// Unavailable is a good request that the journal did not take in time.
 	Unavailable

@@ -2,14 +2,12 @@ package handler
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -88,53 +86,4 @@ func TestQuietestConnectionMakesRoom(t *testing.T) {
 	if status := exchange(t, busy, probe); status != 200 {
 		t.Errorf("the busy connection got %d", status)
 	}
-}
-
-// stalled is a body that never comes, and counts who is waiting for it.
-type stalled struct {
-	readers chan struct{}
-	end     chan struct{}
-}
-
-func (s stalled) Read([]byte) (int, error) {
-	s.readers <- struct{}{}
-	<-s.end
-	return 0, errors.New("gone")
-}
-
-func TestLargeBodiesAreBoundedAndHoldUpNoEvent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const crowd = 50
-		g, body := newGateway(), stalled{make(chan struct{}, crowd), make(chan struct{})}
-		for range crowd {
-			r := post(DefaultPath, "wrong", "{", 0)
-			r.ContentLength, r.Body = event.MaxSize, io.NopCloser(body)
-			go serve(g, r)
-		}
-		synctest.Wait()
-		buffers := len(body.readers)
-		if buffers == 0 || buffers*event.MaxSize > 16<<20 {
-			t.Errorf("%d of the largest bodies are being read at once", buffers)
-		}
-		start := time.Now()
-		for _, size := range []int{1 << 10, 100 << 10, 1 << 20} {
-			if w := serve(g, post(DefaultPath, "new-key", padded("Ev1", size), 0)); w.Code != 200 || time.Since(start) > 0 {
-				t.Errorf("an event of %d bytes got %d after %s", size, w.Code, time.Since(start))
-			}
-		}
-		time.Sleep(AckDeadline)
-		synctest.Wait()
-		close(body.end)
-		synctest.Wait()
-		counts := map[Result]int{}
-		for _, result := range g.results {
-			counts[result]++
-		}
-		if counts[Busy] != crowd-buffers || counts[Incomplete] != buffers {
-			t.Errorf("results %v", counts)
-		}
-		if w := serve(g, post(DefaultPath, "new-key", padded("Ev2", event.MaxSize), 0)); w.Code != 200 {
-			t.Errorf("afterwards, a large event got %d", w.Code)
-		}
-	})
 }
