@@ -113,12 +113,22 @@ func TestBoltCatchesUpOnEventsButNotCommands(t *testing.T) {
 func TestBoltAtAMistypedPathLosesNothing(t *testing.T) {
 	forEachBolt(t, func(t *testing.T, app *boltApp) {
 		g := app.behindGateway("/slack/event")
+		setupExpect(t, g.Run("doctor"), 1, "failed sink webhook", "correct the URL's path")
 		g.MustRun("send", "app_mention", "--text", "kept")
 		g.Server().AwaitOutput(t, "HTTP 404")
 		g.Kill()
 		g.Env["SLACKGATE_WEBHOOK_URL"] += "s"
 		g.Start()
 		app.AwaitOutput(t, "mention: kept")
+	})
+}
+
+func TestDoctorTriesTheSecretOfABoltApp(t *testing.T) {
+	forEachBolt(t, func(t *testing.T, app *boltApp) {
+		g := harness.New(t, harness.Options{Env: harness.Env{"SLACKGATE_WEBHOOK_URL": "http://" + app.addr + "/slack/events", "SLACKGATE_WEBHOOK_SIGN": "slack"}})
+		setupExpect(t, g.Run("doctor"), 0, "ok sink webhook")
+		g.Env["SLACK_SIGNING_SECRET"] = "another"
+		setupExpect(t, g.Run("doctor"), 1, "failed sink webhook", "the same signing secret")
 	})
 }
 

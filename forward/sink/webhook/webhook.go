@@ -160,9 +160,6 @@ func (w *webhook) call(ctx context.Context, m sink.Message) (httpcall.Response, 
 	return response, outcome
 }
 
-// Check only connects: a receiver may take any request at all for a delivery.
-func (w *webhook) Check(ctx context.Context) error { return w.client.Probe(ctx, w.url) }
-
 func (w *webhook) Close() error {
 	w.client.Close()
 	return nil
