@@ -46,6 +46,12 @@ func TestManifestNeedsNoSecret(t *testing.T) {
 
 	g.Env["SLACKGATE_PUBLIC_URL"] = "https://gate.example/prefix"
 	setupExpect(t, g.Run("manifest"), 0, "request_url: https://gate.example/prefix/slack/events")
+
+	g.SetConfig(`
+sources:
+  a: {type: slack, path: /staging/events, signing_secrets: one}
+  b: {type: slack, path: /events, signing_secrets: two}`)
+	setupExpect(t, g.Run("manifest", "--source", "b"), 0, "request_url: https://gate.example/prefix/events")
 }
 
 func TestSendSamplesFilesAndRetries(t *testing.T) {

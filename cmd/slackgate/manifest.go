@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/goccy/go-yaml"
 
@@ -87,6 +85,5 @@ func (c *manifestCmd) requestURL(cfg *config.Config) (string, error) {
 	case given != nil:
 		return given.String(), nil
 	}
-	urls := requestURLs(cfg, cfg.PublicURL)
-	return urls[slices.IndexFunc(urls, func(u string) bool { return strings.HasSuffix(u, source.Slack.Paths()[0]) })], nil
+	return publicRoot(cfg, cfg.PublicURL) + source.Slack.Paths()[0], nil
 }

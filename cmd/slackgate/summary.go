@@ -57,21 +57,30 @@ func (a *app) announce(log serverLog, g *gateway) {
 
 // requestURLs lists what to give Slack, if base leads to the public listener.
 func requestURLs(cfg *config.Config, base string) []string {
-	var paths []string
-	for _, s := range cfg.Sources {
-		if s.Slack != nil {
-			paths = append(paths, s.Slack.Paths()...)
-		}
+	root, urls := publicRoot(cfg, base), slackPaths(cfg)
+	for i, path := range urls {
+		urls[i] = root + path
 	}
-	// People give the whole Request URL as often as its start.
+	return urls
+}
+
+// publicRoot is base without any Slack path at its end: people give the whole
+// Request URL as often as its start.
+func publicRoot(cfg *config.Config, base string) string {
 	root := base
-	for _, path := range paths {
+	for _, path := range slackPaths(cfg) {
 		if start, ok := strings.CutSuffix(base, path); ok && len(start) < len(root) {
 			root = start
 		}
 	}
-	for i, path := range paths {
-		paths[i] = root + path
+	return root
+}
+
+func slackPaths(cfg *config.Config) (paths []string) {
+	for _, s := range cfg.Sources {
+		if s.Slack != nil {
+			paths = append(paths, s.Slack.Paths()...)
+		}
 	}
 	return paths
 }

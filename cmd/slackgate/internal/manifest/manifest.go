@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -19,10 +20,7 @@ const (
 	commandsScope = "commands"
 )
 
-var (
-	commandName  = regexp.MustCompile(`^/[\p{Ll}\p{Lo}\d_-]+$`)
-	notInBotName = regexp.MustCompile(`[^a-z0-9._-]+`)
-)
+var notInBotName = regexp.MustCompile(`[^a-z0-9._-]+`)
 
 // Options say what the app is to do. With no events or commands at all, it
 // listens for mentions.
@@ -138,11 +136,15 @@ func commandNames(written []string) ([]string, error) {
 	names := words(written)
 	for i, name := range names {
 		names[i] = "/" + strings.TrimPrefix(name, "/")
-		if !commandName.MatchString(names[i]) || utf8.RuneCountInString(names[i]) > maxCommand {
+		if word := names[i][1:]; word == "" || strings.ContainsFunc(word, notInCommand) || utf8.RuneCountInString(names[i]) > maxCommand {
 			return nil, fmt.Errorf("the command %q is not one that Slack takes; use up to 31 lower-case letters, digits, - and _", name)
 		}
 	}
 	return set(names), nil
+}
+
+func notInCommand(r rune) bool {
+	return !unicode.In(r, unicode.Ll, unicode.Lo) && !strings.ContainsRune("0123456789_-", r)
 }
 
 func botFeatures(name string, events []string) *features {

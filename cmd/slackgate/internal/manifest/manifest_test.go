@@ -83,6 +83,7 @@ func TestMistakesNameTheCure(t *testing.T) {
 		"under --events":           {Name: "a", UserEvents: []string{"app_mention"}},
 		"under --user-events":      {Name: "a", Events: []string{"star_added"}},
 		"lower-case":               {Name: "a", Commands: []string{"/Deploy!"}},
+		"names no event":           {Name: "a", Events: []string{"pin_added =pins:read"}},
 		"up to 31":                 {Name: "a", Commands: []string{strings.Repeat("a", 32)}},
 		"https://":                 {Name: "a", RequestURL: "http://example.com"},
 		"1 to 35":                  {Name: strings.Repeat("a", 36)},

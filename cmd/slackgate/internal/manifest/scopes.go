@@ -58,6 +58,9 @@ func subscribe(written, barred []string, otherFlag string) (subscriptions, error
 	var s subscriptions
 	for _, text := range words(written) {
 		name, scope, given := strings.Cut(text, "=")
+		if name == "" {
+			return s, fmt.Errorf("%q names no event; write NAME=SCOPE with no spaces", text)
+		}
 		if !given {
 			var err error
 			if scope, err = scopeOf(name); err != nil {
