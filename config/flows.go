@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink"
 	kafkasink "github.com/slackgate/slackgate/forward/sink/kafka"
+	slacksink "github.com/slackgate/slackgate/forward/sink/slack"
 	"github.com/slackgate/slackgate/internal/kafkaconn"
 	kafkasource "github.com/slackgate/slackgate/source/kafka"
 )
@@ -24,6 +26,7 @@ func (l *loader) checkFlows(cfg *Config) {
 		if to.Sink.Traits().SignsAsSlack {
 			l.refuseForgery(at.at("sign"), cfg, to)
 		}
+		l.warnOfNothingToPost(at, to)
 		for _, from := range cfg.Sources {
 			if feeds(from, to) && sameTopic(from, to) {
 				l.fail(at.at("topic"), "the source %s reads this topic and feeds this sink, so each event would come round without end; publish to another topic", from.Name)
@@ -38,6 +41,20 @@ func (l *loader) checkFlows(cfg *Config) {
 }
 
 func feeds(from *Source, to *Sink) bool { return slices.Contains(to.Plan.Sources(), from.Name) }
+
+// warnOfNothingToPost foresees the dead letters of a Slack sink that has no template.
+func (l *loader) warnOfNothingToPost(at place, to *Sink) {
+	if s, ok := to.Settings.(*slacksink.Settings); !ok || s.Text != "" || s.Blocks != "" {
+		return
+	}
+	for _, shape := range to.Plan.Shapes() {
+		made := shape.Script != "" || slices.Contains(shape.Fields, "text") || slices.Contains(shape.Fields, "blocks")
+		if !made && shape.Source != event.AlertSource {
+			l.warn(at, "there is nothing to post for events from %s, so they would be dead letters; set text or blocks here, or have a route make them", shape.Source)
+			return
+		}
+	}
+}
 
 // refuseForgery lets only what Slack itself sent be signed as Slack.
 func (l *loader) refuseForgery(at place, cfg *Config, to *Sink) {

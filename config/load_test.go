@@ -198,6 +198,25 @@ routes:
 	}
 }
 
+func TestWarnsOfASlackSinkWithNothingToPost(t *testing.T) {
+	for route, want := range map[string]int{
+		`from: slack`:                                     1,
+		`from: slack, fields: {seen: true}`:               1,
+		`from: slack, fields: {text: event.text}`:         0,
+		`from: slack, script: "const process = (e) => e"`: 0,
+		`from: alerts`:                                    0,
+	} {
+		cfg := mustLoad(t, `
+sinks:
+  log:  {type: file}
+  team: {type: slack, token: xoxb-1, channel: C1}
+routes:
+  all: {from: slack, to: log}
+  r:   {to: team, `+route+`}`, nil)
+		equal(t, route, len(cfg.Warnings), want)
+	}
+}
+
 func TestAnchorsAndMerges(t *testing.T) {
 	cfg := mustLoad(t, `
 x-cluster: &cluster
@@ -267,7 +286,7 @@ sources:
 sinks:
   bot:  {type: webhook, url: "${env:NO_URL}", sign: slack}
   hook: {type: webhook, url: "http://a", secret: "${file:/no/such/file}"}
-  team: {type: slack, token: "${env:NO_TOKEN}", channel: C1}
+  team: {type: slack, token: "${env:NO_TOKEN}", channel: C1, text: hi}
 `
 	cfg, err := load(t, Lenient, file, nil)
 	must(t, err)
