@@ -17,7 +17,7 @@ routes:
     from: slack
     when: event.text != "when" || event.text > 1
     fields:
-      text: 'event.text == "fields" ? lower(event.missing) : event.text'
+      text: 'event.text == "fields" ? lower(event_time) : event.text'
     script_file: risky.ts
   first:  {from: risky, to: out}
   second: {from: risky, to: both}
