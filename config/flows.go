@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -25,6 +27,10 @@ func (l *loader) checkFlows(cfg *Config) {
 		at := l.root.at("sinks." + to.Name)
 		if to.Sink.Traits().SignsAsSlack {
 			l.refuseForgery(at.at("sign"), cfg, to)
+			if leadsTo(to.Sink.Traits().Target, cfg.Addr) {
+				// Each event would be acked as a repeat, and so count as delivered.
+				l.fail(at.at("url"), "this is slackgate's own address, so no app would get the events; give the app another port, or name its host")
+			}
 		}
 		l.warnOfNothingToPost(at, to)
 		for _, from := range cfg.Sources {
@@ -90,6 +96,16 @@ func sameTopic(from *Source, to *Sink) bool {
 }
 
 var loopback = strings.NewReplacer("127.0.0.1:", "localhost:", "[::1]:", "localhost:")
+
+// leadsTo reports whether a webhook's target is this machine's listener at addr.
+func leadsTo(target, addr string) bool {
+	host, port, _ := net.SplitHostPort(addr)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		addr = "localhost:" + port
+	}
+	u, err := url.Parse(target)
+	return err == nil && loopback.Replace(strings.ToLower(u.Host)) == loopback.Replace(addr)
+}
 
 func brokersOf(settings kafkaconn.Settings) []string {
 	conn, _ := settings.Connection()

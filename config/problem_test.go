@@ -160,6 +160,7 @@ func TestMistakesInVariables(t *testing.T) {
 		"SLACKGATE_EVENTS_PATH: write a path":              {"SLACKGATE_EVENTS_PATH": "/a,b"},
 		"SLACKGATE_ADDR: write an address":                 {"SLACKGATE_ADDR": "http://localhost:3000"},
 		"SLACKGATE_ADMIN_ADDR: this is also the public":    {"SLACKGATE_ADMIN_ADDR": ":3000"},
+		"SLACKGATE_WEBHOOK_URL: this is slackgate's own":   {"SLACKGATE_WEBHOOK_URL": "http://127.0.0.1:3000/slack/events", "SLACKGATE_WEBHOOK_SIGN": "slack"},
 		"SLACKGATE_MIN_FREE: write a size":                 {"SLACKGATE_MIN_FREE": "lots"},
 		"SLACKGATE_MONITOR_INTERVAL: must be at least":     {"SLACKGATE_MONITOR_INTERVAL": "1ns"},
 		"SLACKGATE_PUBLIC_URL: write the address":          {"SLACKGATE_PUBLIC_URL": "example.com"},
