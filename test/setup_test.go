@@ -76,6 +76,7 @@ func TestSendSamplesFilesAndRetries(t *testing.T) {
 	}
 
 	setupExpect(t, g.Run("send", "mention"), 1, "neither a file nor a sample", "app_mention")
+	setupExpect(t, g.Run("send", "slash_command", "--id", "Ev3"), 1, "leave out --id")
 	setupExpect(t, g.Run("send", "--alert"), 1, "from: alerts")
 	g.Env["SLACK_SIGNING_SECRET"] = "another"
 	setupExpect(t, g.Run("send", "message"), 1, "HTTP 401", "another signing secret")

@@ -80,6 +80,9 @@ func (c *sendCmd) requests(a *app) ([]sample.Request, error) {
 	samples := strings.Join(sample.Names(), ", ")
 	if slices.Contains(sample.Names(), c.What) {
 		request, err := sample.Make(c.What, c.fields())
+		if err == nil && c.ID != "" && !gjson.GetBytes(request.Body, "event_id").Exists() {
+			err = fmt.Errorf("a %s has no event_id, and Slack never retries one; leave out --id", c.What)
+		}
 		return []sample.Request{request}, err
 	}
 	if input, ok := a.stdin.(*os.File); c.What == "" && ok && isTerminal(input) {

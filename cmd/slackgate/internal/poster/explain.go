@@ -80,6 +80,8 @@ func (r Response) explainRefusal() (cause, fix string) {
 		return "the signature's headers did not arrive", "have the proxy pass on X-Slack-Signature and X-Slack-Request-Timestamp"
 	case r.Refused(handler.Malformed):
 		return "the signature is right, but the body cannot be parsed", "check the body, and that no proxy changes Content-Type"
+	case r.Refused(handler.TooLarge):
+		return "the body is over slackgate's limit of 4 MiB", "send a smaller one"
 	case r.Refused(handler.Unanswered):
 		return "the request was stored, but the app gave no reply in time", "check the app; slackgate dead list has the cause"
 	case r.Refused(handler.Unavailable):
