@@ -37,19 +37,22 @@ type staging struct {
 	events []staged
 }
 
-// staged locates one event in a staging buffer: its id's key, then its record.
+// staged locates one event in a staging buffer: the key of its id or its stem,
+// then its record.
 type staged struct {
 	source             string
 	start, record, end int
 	time               time.Time
-	asked              bool
+	asked, stemmed     bool
 	// receipt is an index into the group's receipts, or -1 if none is wanted.
 	receipt int
 }
 
 func (s *staging) add(source string, e *event.Event, askedSink string, receipt int) {
 	entry := staged{source: source, start: len(s.buf), time: e.Time, asked: askedSink != "", receipt: receipt}
-	if !e.Positional {
+	if entry.stemmed = e.Stem != ""; entry.stemmed {
+		s.buf = appendStemKey(s.buf, e.Stem)
+	} else {
 		s.buf = appendKey(s.buf, spaceIDs, e.ID, source, e.Origin)
 	}
 	entry.record = len(s.buf)

@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"bytes"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -61,12 +63,11 @@ func (c *committer) write(g *group) {
 }
 
 func (c *committer) add(buf []byte, e staged) Receipt {
-	if idKey := buf[e.start:e.record]; len(idKey) > 0 {
+	if idKey := buf[e.start:e.record]; !e.stemmed {
 		if known, ok := c.get(c.batch, idKey); ok {
 			return Receipt{Seq: (&decoder{known}).uint(), Repeat: true}
 		}
-		c.scratch = c.scratch[:0].uint(c.seq + 1).uint(uint64(c.now.Unix()))
-		c.set(idKey, c.scratch)
+		c.index(idKey, c.seq+1)
 	}
 	if len(c.chunk) > 0 && (c.chunk[0].source != e.source || e.end-c.chunk[0].start > chunkSize) {
 		c.closeChunk(buf)
@@ -111,7 +112,24 @@ func (c *committer) closeChunk(buf []byte) {
 		at += copy(op.Value[at:], buf[e.record:e.end])
 	}
 	c.must(op.Finish())
+	c.indexStems(buf)
 	c.chunk = c.chunk[:0]
+}
+
+// indexStems notes that the chunk holds ids with these stems.
+func (c *committer) indexStems(buf []byte) {
+	var last []byte
+	for _, e := range c.chunk {
+		if stem := buf[e.start:e.record]; e.stemmed && !bytes.Equal(stem, last) {
+			c.index(numbered(slices.Clip(stem), c.seq), c.seq)
+			last = stem
+		}
+	}
+}
+
+func (c *committer) index(key []byte, seq uint64) {
+	c.scratch = c.scratch[:0].uint(seq).uint(uint64(c.now.Unix()))
+	c.set(key, c.scratch)
 }
 
 // addRest writes what a source's batch holds besides its events.

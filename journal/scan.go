@@ -133,22 +133,3 @@ func (j *Journal) Get(seq uint64) (*Record, error) {
 	}
 	return nil, ErrNotFound
 }
-
-// Find returns the stored events with an id, of any source and app. It does not
-// know positional ids.
-func (j *Journal) Find(id string) ([]*Record, error) {
-	var seqs []uint64
-	err := j.use(func() {
-		for _, value := range j.under(key(spaceIDs, id)) {
-			seqs = append(seqs, (&decoder{value}).uint())
-		}
-	})
-	var records []*Record
-	for _, seq := range seqs {
-		// An id may outlive its event.
-		if r, err := j.Get(seq); err == nil {
-			records = append(records, r)
-		}
-	}
-	return records, err
-}

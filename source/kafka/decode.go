@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -137,7 +138,8 @@ func (s *Source) letter(position string) journal.DeadLetter {
 func (s *Source) decode(ctx context.Context, env *envelope, value []byte) (e event.Event, err error) {
 	e = event.Event{Source: s.name, Origin: s.name, Key: string(env.Key)}
 	if len(env.ID) == 0 {
-		e.ID, e.Positional = env.positionalID(), true
+		e.ID = env.positionalID()
+		e.Stem = e.ID[:strings.LastIndexByte(e.ID, ':')-2] // the same for 100 offsets
 	} else {
 		e.ID, e.Origin = label(env.ID), cmp.Or(label(env.Source), s.name)
 	}

@@ -1,0 +1,57 @@
+package journal
+
+import "slices"
+
+// maxStem is beyond any source's stems: a Kafka topic's name has at most 249 bytes.
+const maxStem = 300
+
+// Find returns the stored events with an id, of any source and app, oldest first.
+func (j *Journal) Find(id string) (found []*Record, err error) {
+	if id == "" {
+		return nil, nil
+	}
+	err = j.use(func() {
+		var read uint64
+		for _, seq := range j.leads(id) {
+			if seq <= read {
+				continue
+			}
+			for _, r := range j.chunkOf(seq) {
+				if read = r.Seq; r.ID == id {
+					found = append(found, new(r))
+				}
+			}
+		}
+	})
+	return found, err
+}
+
+// leads returns, in order, the numbers of the events whose chunks may hold an id.
+func (j *Journal) leads(id string) (seqs []uint64) {
+	prefixes := [][]byte{key(spaceIDs, id)}
+	// Only the source knows where a stem ends.
+	for end := range min(len(id), maxStem) {
+		prefixes = append(prefixes, appendStemKey(nil, id[:end+1]))
+	}
+	for _, prefix := range prefixes {
+		for _, value := range j.under(prefix) {
+			seqs = append(seqs, (&decoder{value}).uint())
+		}
+	}
+	slices.Sort(seqs)
+	return seqs
+}
+
+// chunkOf returns the records that are stored together with an event, and none
+// if that has expired or is not on disk yet.
+func (j *Journal) chunkOf(seq uint64) []Record {
+	for _, source := range j.streams.names() {
+		for k, chunk := range j.entries(chunkKey(source, seq), chunkKey(source, j.End(source).Seq+1), false) {
+			if last := keyNumber(k); last-uint64((&decoder{chunk}).chunkHeader().count) < seq {
+				return appendChunk(nil, source, last, chunk, 0, last)
+			}
+			break
+		}
+	}
+	return nil
+}
