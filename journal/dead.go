@@ -1,10 +1,6 @@
 package journal
 
 import (
-	"bytes"
-	"cmp"
-	"iter"
-	"math"
 	"sync"
 	"time"
 
@@ -138,65 +134,6 @@ func (j *Journal) changeDead(batch *pebble.Batch, change deadChange, commit func
 			delete(g.counts, o)
 		}
 	}
-}
-
-// DeadQuery selects dead letters. Its zero value selects all, oldest first.
-type DeadQuery struct {
-	// Sink or Source selects the letters that this job gave up on.
-	Sink, Source string
-	// After and Before are letter ids, and exclusive.
-	After, Before uint64
-	NewestFirst   bool
-}
-
-func (q DeadQuery) selects(value []byte) bool {
-	d := decoder{value}
-	sink, source := d.string(), d.string()
-	return (q.Sink == "" || q.Sink == sink) && (q.Source == "" || sink == "" && q.Source == source)
-}
-
-// DeadLetters yields the letters that a query selects among those that exist
-// when it starts, so a loop that retries them ends even if they die again.
-func (j *Journal) DeadLetters(q DeadQuery) iter.Seq2[*DeadLetter, error] {
-	return func(yield func(*DeadLetter, error) bool) {
-		j.dead.change.Lock()
-		rest := q
-		rest.Before = min(cmp.Or(q.Before, math.MaxUint64), j.dead.lastID+1)
-		j.dead.change.Unlock()
-		for rest.After < rest.Before-1 {
-			var page []*DeadLetter
-			if err := j.use(func() { page = j.deadPage(&rest) }); err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, letter := range page {
-				if !yield(letter, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// deadPage reads some letters and narrows q to the rest.
-func (j *Journal) deadPage(q *DeadQuery) (page []*DeadLetter) {
-	budget := 256 << 10
-	for k, value := range j.entries(deadKey(q.After+1), deadKey(q.Before), q.NewestFirst) {
-		id := keyNumber(k)
-		if q.selects(value) {
-			page = append(page, decodeLetter(id, bytes.Clone(value)))
-		}
-		if q.NewestFirst {
-			q.Before = id
-		} else {
-			q.After = id
-		}
-		if budget -= len(value); budget <= 0 {
-			return page
-		}
-	}
-	q.After = q.Before
-	return page
 }
 
 // DeadLetter returns the letter with an id.

@@ -1,0 +1,69 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/slackgate/slackgate/event"
+)
+
+func row(source string, n, size int) event.Event {
+	e := *message(source, fmt.Sprint("file-", n), size)
+	e.Stem = e.ID[:len(e.ID)-2]
+	return e
+}
+
+func TestFindKnowsEveryIDInWhateverOrderItCame(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		j, want := inMemory(t), map[string][]uint64{}
+		for range rapid.IntRange(1, 6).Draw(t, "batches") {
+			batch := Batch{Source: rapid.SampledFrom([]string{"csv", "other"}).Draw(t, "source")}
+			size := rapid.SampledFrom([]int{0, chunkSize / 3}).Draw(t, "size")
+			for i, n := range rapid.SliceOfN(rapid.IntRange(0, 300), 1, 10).Draw(t, "rows") {
+				e := row(batch.Source, n, size)
+				if n%7 == 0 { // with an id of its own
+					e.Stem, e.Origin = "", fmt.Sprint(j.Head(), "/", i)
+				}
+				batch.Events, want[e.ID] = append(batch.Events, e), append(want[e.ID], j.Head()+uint64(i)+1)
+			}
+			check(t, j.AppendBatch(t.Context(), batch))
+		}
+		want["file-"], want["file-1000"], want[""] = nil, nil, nil
+		for id, seqs := range want {
+			records, err := j.Find(id)
+			check(t, err)
+			if !slices.EqualFunc(records, seqs, func(r *Record, seq uint64) bool { return r.ID == id && r.Seq == seq }) {
+				t.Fatalf("%q finds %d events, want those numbered %v", id, len(records), seqs)
+			}
+		}
+	})
+}
+
+func TestAJobsDeadLettersComeInOrderWhetherFewOrMany(t *testing.T) {
+	j, ids := inMemory(t), map[string][]uint64{}
+	for i, sink := range []string{"few", "many", "few", "many", "few"} {
+		ledger := j.Ledger(sink)
+		for n := range map[string]int{"few": 100, "many": fewLetters/2 + 1}[sink] {
+			// Later letters are of earlier events, and a few fill several pages.
+			e := message("csv", "id", map[string]int{"few": 2000}[sink])
+			ledger.Bury(Parcel{Record: Record{Event: *e, Seq: uint64(1_000_000 - i*100_000 - n)}}, "HTTP 400", "")
+			ids[sink] = append(ids[sink], uint64(len(ids["few"])+len(ids["many"])+1))
+		}
+		ledger.Commit()
+	}
+	for sink, all := range ids {
+		for _, q := range []DeadQuery{{}, {NewestFirst: true}, {After: all[9], Before: all[250]}, {After: all[250], Before: all[9]}} {
+			q.Sink = sink
+			want := slices.DeleteFunc(slices.Clone(all), func(id uint64) bool { return id <= q.After || q.Before != 0 && id >= q.Before })
+			if q.NewestFirst {
+				slices.Reverse(want)
+			}
+			if got := j.letters(t, q); !slices.EqualFunc(got, want, func(l *DeadLetter, id uint64) bool { return l.ID == id }) {
+				t.Errorf("%+v: got %d letters, want %d in order", q, len(got), len(want))
+			}
+		}
+	}
+}
