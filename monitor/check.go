@@ -51,7 +51,7 @@ func (m *Monitor) checkSource(w *watch, s Source, stats journal.SourceStats, now
 	w.FirstSeen = cmp.Or(w.FirstSeen, m.started)
 	var found problems
 	if in := m.intakes[s.Name]; in != nil {
-		found = in.check(w.Announced, stats.Last, now)
+		found = in.check(w, stats.Last, now)
 	}
 	found = append(found, sourceProblems(s, s.health(), m.quietSince(stats, w), now)...)
 	for i, p := range found {

@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,9 +24,6 @@ type intake struct {
 	late     atomic.Uint64   // acks that Slack no longer waited for
 	latency  prometheus.Histogram
 
-	mu      sync.Mutex
-	notices map[problemKind]time.Time // since the last check
-
 	// Only the goroutine that checks touches these.
 	counted tally
 	traffic traffic
@@ -36,7 +32,6 @@ type intake struct {
 func newIntake(source string) *intake {
 	return &intake{
 		requests: make([]atomic.Uint64, len(handler.Results())),
-		notices:  map[problemKind]time.Time{},
 		latency: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:        "slackgate_ack_duration_seconds",
 			Help:        "Time from the arrival of a verified request to its ack, or to a 503.",
@@ -62,12 +57,19 @@ func (m *Monitor) Observe(source string, result handler.Result, took time.Durati
 	}
 }
 
-// Notice implements handler.Observer.
+// Notice implements handler.Observer. Slack does not repeat a notice, so it is
+// saved at once, for a check that may come only after a restart.
 func (m *Monitor) Notice(e *event.Event) {
-	if in := m.intakes[e.Source]; in != nil {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.notices[problemKind(e.Type)] = time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	w := m.watchOf(jobID(KindSource, e.Source))
+	if w.Notices == nil {
+		w.Notices = map[problemKind]time.Time{}
+	}
+	w.Notices[problemKind(e.Type)] = time.Now()
+	select {
+	case m.noticed <- struct{}{}:
+	default:
 	}
 }
 
@@ -86,9 +88,9 @@ func (in *intake) tally() tally {
 	return in.counted.minus(before)
 }
 
-func (in *intake) check(announced problems, lastEvent, now time.Time) problems {
+func (in *intake) check(w *watch, lastEvent, now time.Time) problems {
 	in.traffic.add(in.tally())
-	return append(in.traffic.problems(announced), in.checkNotices(announced, lastEvent, now)...)
+	return append(in.traffic.problems(w.Announced), w.checkNotices(lastEvent, now)...)
 }
 
 var noticeTexts = []problem{
@@ -99,17 +101,15 @@ var noticeTexts = []problem{
 
 // checkNotices holds a rate limit while Slack keeps repeating it, and an
 // uninstall or revocation until a later event shows that the app still works.
-func (in *intake) checkNotices(announced problems, lastEvent, now time.Time) problems {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+func (w *watch) checkNotices(lastEvent, now time.Time) problems {
 	var found problems
 	for _, p := range noticeTexts {
-		if at, ok := in.notices[p.Kind]; ok {
+		if at, ok := w.Notices[p.Kind]; ok {
 			p.At, p.Cause = at, fmt.Sprint("Slack sent ", p.Kind)
 			found = append(found, p)
 			continue
 		}
-		for _, old := range announced.only(p.Kind) {
+		for _, old := range w.Announced.only(p.Kind) {
 			over := lastEvent.After(old.At)
 			if p.Kind == rateLimited {
 				over = now.Sub(old.At) > rateLimitMemory
@@ -119,6 +119,6 @@ func (in *intake) checkNotices(announced problems, lastEvent, now time.Time) pro
 			}
 		}
 	}
-	clear(in.notices)
+	clear(w.Notices)
 	return found
 }

@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/slackgate/slackgate/event"
@@ -77,6 +79,27 @@ func TestSlacksNotices(t *testing.T) {
 		w.wantQuiet(10)
 		w.slack.Last = w.now
 		w.want("slack", Running)
+	}
+}
+
+func TestANoticeJustBeforeTheProcessEndsIsNotLost(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t)
+			running := w.monitor
+			running.Notice(&event.Event{Source: "slack", Type: "app_uninstalled"})
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			if !crash {
+				stop()
+			}
+			go running.Run(ctx)
+			synctest.Wait()
+			w.restart()
+			w.want("slack", Degraded, "app_uninstalled")
+			w.restart()
+			w.wantQuiet(3)
+		})
 	}
 }
 

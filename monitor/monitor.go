@@ -65,6 +65,7 @@ type Monitor struct {
 	started time.Time
 	intakes map[string]*intake // by Slack source; fixed after New
 	metrics http.Handler
+	noticed chan struct{}
 
 	mu      sync.Mutex
 	watches map[string]*watch // by job ID
@@ -91,6 +92,7 @@ func New(opts Options) (*Monitor, error) {
 		opts:    opts,
 		started: time.Now(),
 		intakes: map[string]*intake{},
+		noticed: make(chan struct{}, 1),
 		watches: map[string]*watch{},
 		saved:   bookmarks[memoryBookmark],
 		unsent:  map[string]*unsentAlert{},
@@ -115,12 +117,19 @@ func New(opts Options) (*Monitor, error) {
 // Run checks every job at each interval, until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	// Not a ticker: two checks must stay an interval apart after a slow one.
+	due := time.After(m.opts.Settings.Interval)
 	for {
 		select {
 		case <-ctx.Done():
+			if len(m.noticed) > 0 {
+				m.save(ctx, nil)
+			}
 			return
-		case <-time.After(m.opts.Settings.Interval):
+		case <-m.noticed:
+			m.save(ctx, nil)
+		case <-due:
 			m.publish(ctx, m.check(time.Now()))
+			due = time.After(m.opts.Settings.Interval)
 		}
 	}
 }

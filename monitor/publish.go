@@ -33,24 +33,17 @@ type unsentAlert struct {
 	sinks []string // those that still lack it; nil before the first attempt
 }
 
-// publish stores the alerts in one batch with the memory of having raised them.
-// If the journal cannot take that, they are routed from memory.
+// publish stores the alerts. If the journal cannot take them, they are routed from memory.
 func (m *Monitor) publish(ctx context.Context, alerts []Alert) {
-	m.mu.Lock()
-	state, _ := json.Marshal(m.memory()) // strings, numbers and recent times always marshal
-	m.mu.Unlock()
-
-	batch := journal.Batch{Source: event.AlertSource, Bookmarks: map[string][]byte{memoryBookmark: state}}
+	var events []event.Event
 	for _, a := range alerts {
 		m.log(a)
-		batch.Events = append(batch.Events, a.event())
+		events = append(events, a.event())
 		delete(m.unsent, a.JobID)
 	}
-	if len(alerts) == 0 && bytes.Equal(state, m.saved) || m.store(ctx, batch) {
-		m.saved = state
-	} else {
+	if !m.save(ctx, events) {
 		for i, a := range alerts {
-			m.unsent[a.JobID] = &unsentAlert{event: &batch.Events[i]}
+			m.unsent[a.JobID] = &unsentAlert{event: &events[i]}
 		}
 	}
 	for id, u := range m.unsent {
@@ -58,6 +51,18 @@ func (m *Monitor) publish(ctx context.Context, alerts []Alert) {
 			delete(m.unsent, id)
 		}
 	}
+}
+
+// save stores alerts in one batch with the memory of having raised them.
+func (m *Monitor) save(ctx context.Context, alerts []event.Event) (ok bool) {
+	m.mu.Lock()
+	state, _ := json.Marshal(m.memory()) // strings, numbers and recent times always marshal
+	m.mu.Unlock()
+	batch := journal.Batch{Source: event.AlertSource, Events: alerts, Bookmarks: map[string][]byte{memoryBookmark: state}}
+	if ok = len(alerts) == 0 && bytes.Equal(state, m.saved) || m.store(ctx, batch); ok {
+		m.saved = state
+	}
+	return ok
 }
 
 // store reports whether the batch is on disk. An append that hangs on a stalled

@@ -12,6 +12,8 @@ type watch struct {
 	Announced problems `json:"announced,omitempty"`
 	// FirstSeen is when a source was first checked.
 	FirstSeen time.Time `json:"first_seen,omitzero"`
+	// Notices holds when Slack sent each kind of notice, since the last check.
+	Notices map[problemKind]time.Time `json:"notices,omitempty"`
 
 	suspected problems // found at the last check, for the first time
 	dying     bool     // the last check found new dead letters
