@@ -189,7 +189,7 @@ func TestAHandOverThatLeavesOutARetriedLetterKeepsTheOldSink(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.start(r.to("old", single().set(always(sink.Rejected))))
 		r.send("a-1")
-		r.pass(time.Hour)
+		r.pass(2 * time.Minute)
 		r.check(r.Pause("old"))
 		r.check(r.Retry(r.letters()...))
 		r.send("a-2")
