@@ -26,7 +26,9 @@ type Expression struct {
 
 // CompileExpression compiles text. Like every compile error of this package,
 // its error is a [setting.Problem] with a line and no key.
-func CompileExpression(text string) (*Expression, error) {
+func CompileExpression(text string) (*Expression, error) { return compileExpression(text, false) }
+
+func compileExpression(text string, isCondition bool) (*Expression, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, setting.Problem{Message: "the expression is empty"}
 	}
@@ -38,7 +40,7 @@ func CompileExpression(text string) (*Expression, error) {
 		tree.Node = &ast.ConstantNode{Value: decodeNumber(strings.TrimSpace(text))} // so that price: 49.00 stays so
 	}
 	config := conf.CreateNew()
-	if err := rewrite(&tree.Node, config); err != nil {
+	if err := rewrite(&tree.Node, config, isCondition); err != nil {
 		return nil, problemAt(text, err.Bind(tree.Source))
 	}
 	if _, err := checker.Check(tree, config); err != nil {
@@ -94,7 +96,7 @@ type Condition struct{ expression *Expression }
 
 // CompileCondition compiles text.
 func CompileCondition(text string) (*Condition, error) {
-	x, err := CompileExpression(text)
+	x, err := compileExpression(text, true)
 	if err != nil {
 		return nil, err
 	}

@@ -47,10 +47,6 @@ func TestValues(t *testing.T) {
 		{`[x, x.y.z, x[0], x[-1].y, x?.y, a.b.c, text.x, all[9], all[-9], x[1:], a[x], all["#"]]`, `[null,null,null,null,null,null,null,null,null,null,null,null]`},
 		{`[x < 1, x >= 1, 1 > x, x <= x, x > "a", x == 0, x == "", x in [1], 1 in x]`, `[false,false,false,false,false,false,false,false,false]`},
 		{`[x contains "a", x startsWith "a", x endsWith "a", x matches "a", x && yes, x ? true : false]`, `[false,false,false,false,false,false]`},
-		{`[lower(x), upper(trim(x)), split(x, "@")[0], x | replace("a", "b"), int(x), fixed(x, 2), abs(x), date(x), fromJSON(x).a]`, `[null,null,null,null,null,null,null,null,null]`},
-		{`[lower(x) contains "a", lower(x) matches "a", lower(x) == "", hasPrefix(x, "a") || false, float(x) > 1, 1 < abs(x) < 3, date(x) < now()]`, `[false,false,false,false,false,false,false]`},
-		{`[lower(x) ?? "d", 1 < abs(a.b) < 3, upper(trim(lower(type))), map(rows, upper(.k)), map(rows, upper(.x)), replace(text, lower(text), upper(type))]`, `["d",true,"T",["B","A"],[null,null],"T"]`},
-		{`[len(x), any(x, # > 1), none(x, # > 1), count(x, # > 1), map(x, #), join(x, ","), sum(x), sum(x, .z), first(x), last(x), keys(x), concat(x, [1], x)]`, `[0,false,true,0,[],"",0,0,null,null,[],[1]]`},
 		{`[x == nil, nothing == null, x != 1, x not in [1], not x, x || yes, x not contains "a"]`, `[true,true,true,true,true,true,true]`},
 		{`[id == 1234567890123456789, id == 1234567890123456788, id > 1234567890123456788, id in [1234567890123456788]]`, `[true,false,true,false]`},
 		{`[huge > huge - 1, huge + 1, id * 10, id % 1000, price % 10, 7.5 % 2, -7 % 2]`, `[true,123456789012345678901234567891,12345678901234567890,789,9,1.5,-1]`},
@@ -72,6 +68,23 @@ func TestValues(t *testing.T) {
 	} {
 		if got, err := evaluate(c[0], record); err != nil || got != c[1] {
 			t.Errorf("%s\n got %s, %v\nwant %s", c[0], got, err, c[1])
+		}
+	}
+}
+
+func TestFunctionsTakeAMissingFieldInACondition(t *testing.T) {
+	for _, c := range [][2]string{
+		{`[lower(x), upper(trim(x)), split(x, "@")[0], x | replace("a", "b"), int(x), fixed(x, 2), abs(x), date(x), fromJSON(x).a]`, `[null,null,null,null,null,null,null,null,null]`},
+		{`[lower(x) contains "a", lower(x) matches "a", lower(x) == "", hasPrefix(x, "a") || false, float(x) > 1, 1 < abs(x) < 3, date(x) < now()]`, `[false,false,false,false,false,false,false]`},
+		{`[lower(x) ?? "d", 1 < abs(a.b) < 3, upper(trim(lower(type))), map(rows, upper(.k)), map(rows, upper(.x)), replace(text, lower(text), upper(type))]`, `["d",true,"T",["B","A"],[null,null],"T"]`},
+		{`[len(x), any(x, # > 1), none(x, # > 1), count(x, # > 1), map(x, #), join(x, ","), sum(x), sum(x, .z), first(x), last(x), len(keys(x)), concat(x, [1], x)]`, `[0,false,true,0,[],"",0,0,null,null,0,[1]]`},
+	} {
+		condition, err := template.CompileCondition(c[0] + " == " + c[1])
+		if err != nil {
+			t.Fatalf("%s: %v", c[0], err)
+		}
+		if matched, err := condition.Match(eventOf(record)); !matched {
+			t.Errorf("%s is not %s: %v", c[0], c[1], err)
 		}
 	}
 }
@@ -98,6 +111,10 @@ func TestErrorsAtRunTime(t *testing.T) {
 		`id % 0`:                 "division by zero",
 		`far + 1`:                "too large",
 		`10 ** 999`:              "not a finite number",
+		`lower(x)`:               "lower needs a string, not null",
+		`int(x)`:                 "int needs a number, not null",
+		`any(x, # > 1)`:          "any needs an array, not null",
+		`len(x)`:                 "len needs a value, not null",
 		`split(text, x)`:         "split needs a value, not null",
 		`lower(price)`:           "lower needs a string, not a number",
 		`any(text, # > 1)`:       "any needs an array, not a string",

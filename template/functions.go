@@ -61,7 +61,7 @@ func fromJSON(args ...any) (any, error) {
 func eachMember(name string, pick func(string, gjson.Result) any) func(...any) (any, error) {
 	return func(args ...any) (any, error) {
 		o, ok := normal(args[0]).(object)
-		if !ok && args[0] != nil {
+		if !ok {
 			return nil, wrongArgument(name, "an object", args[0])
 		}
 		items := []any{}
@@ -135,7 +135,7 @@ func fixed(args ...any) (any, error) {
 
 func sum(list any) (total any, err error) {
 	items, ok := normal(list).([]any)
-	if !ok && list != nil {
+	if !ok {
 		return nil, wrongArgument("sum", "an array", list)
 	}
 	total = 0
@@ -169,9 +169,6 @@ func native(v any) any {
 // argument makes v fit to be the first or a later argument of one of expr's own functions.
 func argument(name string, first bool, v any) (any, error) {
 	v = normal(v)
-	if v == nil && (name == "concat" || first && (takesArray(name) || keepsItems(name))) {
-		v = []any{}
-	}
 	if _, isList := v.([]any); first && !isList && takesArray(name) {
 		return nil, wrongArgument(name, "an array", v)
 	}
@@ -192,7 +189,7 @@ func argument(name string, first bool, v any) (any, error) {
 		}
 	}
 	switch {
-	case v == nil && name != "type" && name != "reduce":
+	case v == nil && name != "type" && name != "reduce" && name != "first" && name != "last":
 		return nil, wrongArgument(name, "a value", v)
 	case keepsItems(name) && (first || name == "concat"):
 		return v, nil
@@ -214,10 +211,11 @@ func textItems(v any) (_ any, err error) {
 	return texts, nil
 }
 
-// passesNull is true of the functions of one string or number. Of null they make null, as in SQL.
+// passesNull is true of the functions that, in a condition, make null of null, as in SQL.
 func passesNull(name string) bool {
 	switch name {
-	case "int", "float", "fixed", "abs", "ceil", "floor", "round", "fromJSON", "date", "indexOf", "lastIndexOf":
+	case "int", "float", "fixed", "abs", "ceil", "floor", "round", "fromJSON", "date", "indexOf", "lastIndexOf",
+		"keys", "values", "toPairs":
 		return true
 	}
 	return takesText(name)
@@ -235,7 +233,7 @@ func takesText(name string) bool {
 func takesArray(name string) bool {
 	switch name {
 	case "all", "none", "any", "one", "filter", "map", "find", "findIndex", "findLast", "findLastIndex", "count",
-		"groupBy", "sortBy", "reduce", "take", "reverse", "concat", "flatten", "fromPairs", "join", "sort", "uniq":
+		"groupBy", "sortBy", "reduce", "take", "reverse", "concat", "flatten", "fromPairs", "join", "sort", "uniq", "sum":
 		return true
 	}
 	return false

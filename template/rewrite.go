@@ -20,6 +20,9 @@ const scopeName = "$env"
 // knows null: names become look-ups in the Scope, and operators become calls.
 type rewriter struct {
 	config *conf.Config
+	// isCondition lets functions take a missing field: a filter meets every kind of
+	// event, whereas a value made of nothing would be delivered with a hole in it.
+	isCondition bool
 	// settled nodes stay as they are: the names of functions and of let's variables, and
 	// what was made here, which the walk meets again in the shared middle of a < b < c.
 	settled map[ast.Node]bool
@@ -29,8 +32,8 @@ type rewriter struct {
 	err   *file.Error
 }
 
-func rewrite(root *ast.Node, config *conf.Config) *file.Error {
-	r := &rewriter{config: config, settled: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]bool{}}
+func rewrite(root *ast.Node, config *conf.Config, isCondition bool) *file.Error {
+	r := &rewriter{config: config, isCondition: isCondition, settled: map[ast.Node]bool{}, paths: map[ast.Node]string{}, metas: map[ast.Node]bool{}}
 	walk(root, r.survey)
 	walk(root, r.refuseHopeless)
 	walk(root, func(node *ast.Node) {

@@ -18,7 +18,13 @@ func (r *rewriter) argument(name string, first bool, n ast.Node) ast.Node {
 	if isText(n) {
 		return n // which expr can then check at load
 	}
-	return r.call(func(a ...any) (any, error) { return argument(name, first, a[0]) }, n)
+	nullIsEmpty := r.isCondition && (name == "concat" || first && (takesArray(name) || name == "len"))
+	return r.call(func(a ...any) (any, error) {
+		if a[0] == nil && nullIsEmpty {
+			return argument(name, first, []any{})
+		}
+		return argument(name, first, a[0])
+	}, n)
 }
 
 func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
@@ -26,13 +32,13 @@ func (r *rewriter) builtin(n *ast.BuiltinNode) ast.Node {
 		return r.function(n, n.Name, f, n.Arguments)
 	}
 	if n.Name == "sum" {
-		list := n.Arguments[0]
+		list := r.argument("sum", true, n.Arguments[0])
 		if len(n.Arguments) > 1 {
-			list = &ast.BuiltinNode{Name: "map", Arguments: []ast.Node{r.argument("map", true, list), n.Arguments[1]}}
+			list = &ast.BuiltinNode{Name: "map", Arguments: []ast.Node{list, n.Arguments[1]}}
 		}
 		return r.call(func(a ...any) (any, error) { return sum(a[0]) }, list)
 	}
-	if passesNull(n.Name) && len(n.Arguments) > 0 && !isText(n.Arguments[0]) {
+	if r.isCondition && passesNull(n.Name) && len(n.Arguments) > 0 && !isText(n.Arguments[0]) {
 		return r.unlessNull(n)
 	}
 	for i, arg := range n.Arguments {
@@ -87,7 +93,7 @@ func (r *rewriter) function(at ast.Node, name string, f function, args []ast.Nod
 	if len(args) != f.arguments {
 		r.fail(at, "%s takes %d argument(s), not %d", name, f.arguments, len(args))
 	}
-	if !passesNull(name) {
+	if !r.isCondition || !passesNull(name) {
 		return r.call(f.call, args...)
 	}
 	return r.call(func(a ...any) (any, error) {

@@ -19,7 +19,7 @@ routes:
       country: trim(place[-1])
       name: split(details.name, " ")[0]
       surname: trim(trimPrefix(details.name, name))
-      pronoun: 'get({female: "her", male: "him"}, lower(details.gender)) ?? "them"'
+      pronoun: 'get({female: "her", male: "him"}, lower(details.gender ?? "")) ?? "them"'
     to: team
 
 sinks:
