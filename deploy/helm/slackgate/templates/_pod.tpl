@@ -1,0 +1,80 @@
+{{/* What the gateway's pods and the test's pod have in common. */}}
+{{- define "slackgate.pod" -}}
+serviceAccountName: {{ include "slackgate.serviceAccount" . }}
+automountServiceAccountToken: false
+enableServiceLinks: false
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with get $.Values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- end }}
+
+{{- define "slackgate.container" -}}
+{{- $image := .Values.image }}
+{{- $version := $image.tag | default .Chart.AppVersion | toYaml | trimAll `"` -}}
+image: {{ $image.repository }}{{ with $image.digest }}@{{ . }}{{ else }}:{{ $version }}{{ end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/* 80% of the memory limit, in bytes. The rest is for the program's code and for what the collector has yet to free. */}}
+{{- define "slackgate.goMemoryLimit" -}}
+{{- with (.Values.resources.limits).memory }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := regexFind "[kKMGT]i?$" (toString .) }}
+{{- with mulf (toString . | trimSuffix $unit) (get $units $unit) 0.8 | int64 }}{{ . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/*
+The seconds that are left for the backlog. The other steps of a stop take at most 14:
+3 for open requests, 1 for the admin listener and 10 for deliveries in flight. One more closes the journal.
+*/}}
+{{- define "slackgate.drainSeconds" -}}
+{{ sub .Values.terminationGracePeriodSeconds (add .Values.shutdownDelaySeconds 15) }}
+{{- end }}
+
+{{/* Leaves the empty values out of a map, and writes it as YAML. */}}
+{{- define "slackgate.whatIsSet" -}}
+{{- $set := dict }}
+{{- range $name, $value := . }}{{ if $value }}{{ $_ := set $set $name (toString $value) }}{{ end }}{{ end }}
+{{- toYaml $set }}
+{{- end }}
+
+{{/*
+The variables that are no secret. The data folder lies inside the volume, whose root belongs
+to root and the fsGroup, so that slackgate makes it and can keep it private.
+*/}}
+{{- define "slackgate.env" -}}
+{{- $v := .Values }}
+{{- include "slackgate.whatIsSet" (dict
+  "SLACKGATE_ADDR" ":3000"
+  "SLACKGATE_ADMIN_ADDR" ":3001"
+  "SLACKGATE_DATA_DIR" "/data/slackgate"
+  "SLACKGATE_CONFIG" (and $v.config "/etc/slackgate/slackgate.yaml")
+  "SLACKGATE_EVENTS_PATH" (join "," $v.slack.paths)
+  "SLACKGATE_PUBLIC_URL" (include "slackgate.publicURL" .)
+  "SLACKGATE_SHUTDOWN_DELAY" (printf "%ds" (int $v.shutdownDelaySeconds))
+  "SLACKGATE_DRAIN_TIMEOUT" (printf "%ss" (include "slackgate.drainSeconds" .))
+  "SLACKGATE_KAFKA_BROKERS" (join "," $v.kafka.brokers)
+  "SLACKGATE_KAFKA_TOPIC" $v.kafka.topic
+  "SLACKGATE_KAFKA_TLS" $v.kafka.tls
+  "SLACKGATE_KAFKA_SASL_MECHANISM" $v.kafka.sasl.mechanism
+  "SLACKGATE_KAFKA_SASL_USERNAME" $v.kafka.sasl.username
+  "SLACKGATE_WEBHOOK_SIGN" $v.webhook.sign
+  "GOMEMLIMIT" (include "slackgate.goMemoryLimit" .)
+) }}
+{{- end }}
+
+{{- define "slackgate.secretEnv" -}}
+{{- $v := .Values }}
+{{- include "slackgate.whatIsSet" (merge (dict
+  "SLACK_SIGNING_SECRET" $v.slack.signingSecret
+  "SLACKGATE_KAFKA_SASL_PASSWORD" $v.kafka.sasl.password
+  "SLACKGATE_WEBHOOK_URL" $v.webhook.url
+  "SLACKGATE_WEBHOOK_SECRET" $v.webhook.secret
+) ($v.secretEnv | default dict)) }}
+{{- end }}

@@ -1,0 +1,21 @@
+{{- with include "slackgate.secretEnv" . | fromYaml }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "slackgate.metadata" (dict "root" $ "suffix" "-env") }}
+data:
+  {{- range $name, $value := . }}
+  {{ quote $name }}: {{ b64enc $value | quote }}
+  {{- end }}
+{{- end }}
+{{- /* Not a ConfigMap: a config or a file beside it may hold a token, a webhook's URL or a key. */}}
+{{- with include "slackgate.files" . | fromJson }}
+---
+apiVersion: v1
+kind: Secret
+{{ include "slackgate.metadata" (dict "root" $ "suffix" "-config") }}
+data:
+  {{- range $path, $text := . }}
+  {{ include "slackgate.fileKey" $path | quote }}: {{ b64enc $text | quote }}
+  {{- end }}
+{{- end }}
