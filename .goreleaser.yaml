@@ -24,7 +24,7 @@ dockers:
     image_templates: ["ghcr.io/slackgate/slackgate:{{ .Version }}-amd64"]
     build_flag_templates:
       - --platform=linux/amd64
-      - &prebuilt --build-arg=BINARY=prebuilt
+      - &prebuilt --target=prebuilt
       - &version --build-arg=VERSION=v{{ .Version }}
       - &commit --build-arg=COMMIT={{ .FullCommit }}
       # With an attestation the image is a list itself, which docker manifest refuses.

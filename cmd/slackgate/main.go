@@ -32,7 +32,11 @@ type cli struct {
 	Check    checkCmd    `cmd:"" group:"Set up" help:"Check the config, and show what it would make of an event."`
 	AsyncAPI asyncapiCmd `cmd:"" name:"asyncapi" group:"Set up" help:"Print an AsyncAPI document for the topics and webhooks."`
 
+	Completion completionCmd `cmd:"" group:"Set up" help:"Print the completion script for bash, zsh or fish."`
+	Complete   completeCmd   `cmd:"" name:"__complete" hidden:"" passthrough:""`
+
 	Status statusCmd `cmd:"" group:"Operate" help:"Show each job's state, backlog and last error."`
+	Health healthCmd `cmd:"" group:"Operate" help:"Fail unless the server can store an event, for a health check."`
 	Tail   tailCmd   `cmd:"" group:"Operate" help:"Print events as they arrive, or stored ones."`
 	Inbox  inboxCmd  `cmd:"" group:"Operate" help:"Print the link to the inbox page."`
 	Dead   deadCmd   `cmd:"" group:"Operate" help:"List, show, retry or drop dead letters."`

@@ -5,10 +5,14 @@ import (
 	"regexp"
 	"runtime"
 	"runtime/debug"
+	"strings"
 )
 
 // A build without Git at hand sets these: -ldflags "-X main.version=… -X main.commit=…".
 var version, commit string
+
+// Git fills this in when it makes a source archive; see .gitattributes.
+const archived = "$Format:%H %(describe:tags)$"
 
 var pseudoVersion = regexp.MustCompile(`\d{14}-([0-9a-f]{12})`)
 
@@ -33,11 +37,11 @@ func thisBuild() buildInfo {
 	if !ok {
 		stamped = &debug.BuildInfo{}
 	}
-	return describeBuild(version, commit, stamped)
+	return describeBuild(version, commit, archived, stamped)
 }
 
-// describeBuild prefers what the linker was told to what the Go tool stamped.
-func describeBuild(version, commit string, stamped *debug.BuildInfo) buildInfo {
+// describeBuild prefers what the linker was told to what the Go tool stamped, and that to what Git wrote.
+func describeBuild(version, commit, archived string, stamped *debug.BuildInfo) buildInfo {
 	if stamped.Main.Version != "(devel)" {
 		version = cmp.Or(version, stamped.Main.Version)
 	}
@@ -45,6 +49,9 @@ func describeBuild(version, commit string, stamped *debug.BuildInfo) buildInfo {
 		if s.Key == "vcs.revision" {
 			commit = cmp.Or(commit, s.Value)
 		}
+	}
+	if archivedCommit, archivedVersion, _ := strings.Cut(archived, " "); !strings.HasPrefix(archived, "$") {
+		version, commit = cmp.Or(version, archivedVersion), cmp.Or(commit, archivedCommit)
 	}
 	// go install module@commit knows the commit only from the version that it makes up.
 	if match := pseudoVersion.FindStringSubmatch(version); match != nil {

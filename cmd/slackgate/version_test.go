@@ -18,9 +18,12 @@ func TestVersionHoweverItWasBuilt(t *testing.T) {
 		"go install at commit": {"", "", pseudo, nil, [2]string{pseudo, "0123456789ab"}},
 		"go run":               {"", "", "(devel)", nil, [2]string{"devel", "unknown"}},
 	} {
-		b := describeBuild(c.version, c.commit, &debug.BuildInfo{Main: debug.Module{Version: c.module}, Settings: c.settings})
+		b := describeBuild(c.version, c.commit, "$Format:…$", &debug.BuildInfo{Main: debug.Module{Version: c.module}, Settings: c.settings})
 		if got := [2]string{b.Version, b.Commit}; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+	if b := describeBuild("", "", "abc v1.2.3", &debug.BuildInfo{}); b.Version != "v1.2.3" || b.Commit != "abc" {
+		t.Errorf("go build in a source archive: got %+v", b)
 	}
 }

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/config"
+)
+
+// healthTimeout ends before the image's health check would be killed without a word.
+const healthTimeout = 4 * time.Second
+
+// healthCmd is a readiness probe for an image that has no shell or curl.
+type healthCmd struct {
+	Addr string `arg:"" optional:"" help:"A server's public or admin address, instead of the data folder's server."`
+}
+
+func (c *healthCmd) Run(ctx context.Context, a *app) error {
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	client, err := c.server(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := client.Ready(ctx); err != nil {
+		return err
+	}
+	return a.print(map[string]bool{"ready": true}, func() { a.printf("ready\n") })
+}
+
+// server never opens the journal, whose lock a starting server needs.
+func (c *healthCmd) server(ctx context.Context, a *app) (*admin.Client, error) {
+	if c.Addr != "" {
+		return admin.NewClient(c.Addr, ""), nil
+	}
+	process, err := config.LoadProcess(a.configFile)
+	if err != nil {
+		return nil, err
+	}
+	return admin.Locate(ctx, process.DataDir, process.AdminToken)
+}

@@ -1,0 +1,135 @@
+//go:build real
+
+package deploy
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/slackgate/slackgate/test/harness"
+)
+
+func TestChartRendersWhatTheValuesSay(t *testing.T) {
+	t.Parallel()
+	const (
+		ingressPaths = "Ingress/slackgate spec.rules.0.http.paths.#.path"
+		goMemory     = `StatefulSet/slackgate spec.template.spec.containers.0.env.#(name=="GOMEMLIMIT").value`
+		withIngress  = "--set=ingress.enabled=true,ingress.hosts={slack.example.com}"
+	)
+	for name, c := range map[string]struct {
+		flag string
+		// want has the JSON at each object and path, and is empty where there is none.
+		want map[string]string
+	}{
+		"defaults": {withIngress, map[string]string{
+			"StatefulSet/slackgate spec.replicas":                             "2",
+			"StatefulSet/slackgate spec.persistentVolumeClaimRetentionPolicy": `{"whenDeleted":"Retain","whenScaled":"Retain"}`,
+			"PodDisruptionBudget/slackgate spec.maxUnavailable":               "1",
+			ingressPaths: `["/slack/events"]`,
+			goMemory:     `"429496729"`,
+		}},
+		"everything": {withAll, map[string]string{
+			ingressPaths:                          `["/sales","/slack/events","/slack/commands"]`,
+			goMemory:                              `"1288490188"`,
+			"Ingress/slackgate spec.rules.#.host": `["slack.example.com","slack.example.org"]`,
+			"Ingress/slackgate spec.rules.1.http.paths.0.pathType":  `"Exact"`,
+			"Ingress/slackgate spec.rules.1.http.paths.0.backend":   `{"service":{"name":"slackgate","port":{"name":"http"}}}`,
+			"HTTPRoute/slackgate spec.rules.0.matches.#.path.value": `["/sales","/slack/events","/slack/commands"]`,
+			"Service/slackgate spec.ports.#.targetPort":             `["http"]`,
+			"Service/slackgate-admin spec.clusterIP":                `"None"`,
+		}},
+		"paths as values":  {withIngress + ",slack.paths={/a,/b/}", map[string]string{ingressPaths: `["/a","/b"]`}},
+		"config as a map":  {withIngress + ",config.sources.app.type=slack,config.sources.app.path=/c", map[string]string{ingressPaths: `["/c"]`}},
+		"one replica":      {"--set=replicaCount=1", map[string]string{"PodDisruptionBudget/slackgate kind": ""}},
+		"a decimal limit":  {"--set=resources.limits.memory=1G", map[string]string{goMemory: `"800000000"`}},
+		"a limit in bytes": {withValues(t, "resources: {limits: {memory: 500000000}}"), map[string]string{goMemory: `"400000000"`}},
+		"no limit":         {"--set=resources.limits=null", map[string]string{goMemory: ""}},
+		"one's own limit":  {"--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=off", map[string]string{goMemory: `"off"`}},
+		"no volume": {"--set=persistence.enabled=false", map[string]string{
+			"StatefulSet/slackgate spec.volumeClaimTemplates":  "",
+			"StatefulSet/slackgate spec.template.spec.volumes": `[{"emptyDir":{},"name":"data"}]`,
+		}},
+	} {
+		objects := render(t, withSecret, c.flag)
+		for place, want := range c.want {
+			object, path, _ := strings.Cut(place, " ")
+			if got := objects[object].Get(path).Raw; got != want {
+				t.Errorf("%s: %s is %s, want %s", name, place, got, want)
+			}
+		}
+	}
+}
+
+func TestChartNamesEachMistake(t *testing.T) {
+	t.Parallel()
+	const secret = "slack: {signingSecret: s}\n"
+	for values, want := range map[string]string{
+		"kafka: {brokers: [k]}":                                  "Set slack.signingSecret, or set existingSecret",
+		secret + "replicas: 3":                                   "'replicas' not allowed",
+		secret + "kafka: {broker: [k]}":                          "'broker' not allowed",
+		secret + "kafka: {brokers: k}":                           "want array",
+		secret + "resources: {limits: {memory: 512m}}":           "/resources/limits/memory",
+		secret + "files: {../a.ts: x}":                           "../a.ts",
+		secret + "ingress: {enabled: true}":                      "Set ingress.hosts",
+		secret + "httpRoute: {enabled: true}":                    "Set httpRoute.parentRefs",
+		secret + "terminationGracePeriodSeconds: 20":             "to at least 30",
+		secret + "extraEnv: [{name: SLACKGATE_ADDR, value: ''}]": "use service.port",
+		secret + "config: 'sinks: ['":                            "config is not valid YAML",
+		secret + "config: {drain_timeout: 1m}":                   "Take shutdown_delay and drain_timeout out",
+		secret + "config: {admin_token: '${env:TOKEN}'}":         "config reads the variable TOKEN",
+		secret + "config: {routes: {r: {script_file: a.ts}}}":    "Add that to files",
+		secret + "config: {routes: {r: {fields: {z: x, a: z}}}}": "Helm forgets the order",
+
+		"{httpRoute: {enabled: true, parentRefs: [{name: g}]}, config: {sources: {k: {type: kafka}}}}":        "nothing to route",
+		"{ingress: {enabled: true, hosts: [h]}, config: {sources: {s: {type: slack, path: '${env:P:-/a}'}}}}": "with no placeholder",
+	} {
+		result := harness.Run(t, helm(t, "template", release, chart, withValues(t, values)))
+		if result.Code == 0 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: exit %d, saying %q; want a failure with %q", values, result.Code, result.Stderr, want)
+		}
+	}
+}
+
+func TestSecretsLandOnlyInSecrets(t *testing.T) {
+	t.Parallel()
+	objects := render(t, withAll, "--set=slack.signingSecret=private-secret", `--set=files.client\.key=private-pem`)
+	for name, object := range objects {
+		if strings.HasPrefix(name, "ConfigMap/") || strings.Contains(object.Raw, "private-") {
+			t.Errorf("%s is %s", name, object.Raw)
+		}
+	}
+	mustHave(t, objects.secret(t, "slackgate-config")["client.key"], "private-pem")
+}
+
+func TestAChangeRollsThePods(t *testing.T) {
+	t.Parallel()
+	before := render(t, withAll).pod().Raw
+	for change, rolls := range map[string]bool{
+		"replicaCount=5": false, "config=retention: 1h": true, "files.other=x": true, "webhook.url=https://example.org": true,
+	} {
+		if rolled := render(t, withAll, "--set", change).pod().Raw != before; rolled != rolls {
+			t.Errorf("%s rolls the pods: %t", change, rolled)
+		}
+	}
+}
+
+func TestRulesWatchOnlyTheirOwnRelease(t *testing.T) {
+	t.Parallel()
+	objects := render(t, withAll)
+	rules, job := objects["PrometheusRule/slackgate"].Get("spec"), objects["ServiceMonitor/slackgate"].Get("spec.endpoints.0.relabelings.0.replacement")
+	checked := harness.MustRun(t, exec.Command(harness.Tool(t, "promtool"), "check", "rules", writeFile(t, t.TempDir()+"/rules.yaml", rules.Raw)))
+	mustHave(t, checked, "SUCCESS")
+
+	expressions := texts(rules.Get("groups.0.rules.#.expr"))
+	if want := strings.Count(readFile(t, harness.Root(), "deploy/prometheus/alerts.yaml"), "- alert:"); len(expressions) != want {
+		t.Errorf("the chart has %d rules of %d", len(expressions), want)
+	}
+	metric := regexp.MustCompile(`\b(up|slackgate_\w+)\b`)
+	for _, expression := range expressions {
+		if len(metric.FindAllString(expression, -1)) != strings.Count(expression, "{job="+job.Raw) {
+			t.Errorf("not every metric has the job %s in %s", job, expression)
+		}
+	}
+}
