@@ -141,7 +141,7 @@ func TestContainerDeliversToKafka(t *testing.T) {
 
 	scrape := objects["ServiceMonitor/slackgate"].Get("spec.endpoints.0")
 	mustHave(t, harness.Get(t, p.url(scrape.Get("port").Str, scrape.Get("path").Str)).Body, "go_gc_gomemlimit_bytes 4.29496729e+08")
-	mustHave(t, harness.MustRun(t, p.command("status")), "from-helm")
+	mustHave(t, harness.MustRun(t, p.command("status", "--json")), "from-helm")
 	helmTest := strings.Join(texts(objects["Pod/slackgate-test"].Get("spec.containers.0.args")), " ")
 	service := release + ":" + objects["Service/"+release].Get("spec.ports.0.port").Raw
 	if !strings.Contains(helmTest, "//"+service) {
