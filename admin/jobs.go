@@ -115,6 +115,10 @@ func (a *api) replay(r *http.Request) (*monitor.Replay, error) {
 	if req.Since.IsZero() && req.From == "" {
 		return nil, errorf(http.StatusBadRequest, "say where the replay starts, with since, or whose events it takes over, with from")
 	}
+	if now := time.Now(); req.Since.After(now) {
+		return nil, errorf(http.StatusBadRequest, "since (%s) is in the future, as it is now %s; check the date and the time zone",
+			req.Since.Format(time.RFC3339), now.In(req.Since.Location()).Format(time.RFC3339))
+	}
 	if err := checkSpan(req.Since, req.Until); err != nil {
 		return nil, err
 	}

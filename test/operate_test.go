@@ -105,6 +105,7 @@ func TestANewSinkGetsEarlierEventsByReplay(t *testing.T) {
 	operateWant(t, g.Run("replay", "webhook", "--since", "2d", "--dry-run", "--interactive"), 0, "Would replay 61 of 61")
 	operateWant(t, g.Run("replay", "webhook", "--since", "2d", "--dry-run", "--when", `event.text endsWith "7"`), 0, "Would replay 6 of")
 	operateWant(t, g.Run("replay", "webhook", "--since", "2d", "--until", "1d", "--dry-run"), 0, "Would replay 0 of")
+	operateWant(t, g.Run("replay", "webhook", "--since", "2999-01-01"), 1, "in the future")
 	operateWant(t, g.Run("replay", "webhook", "--since", "2d"), 0, "Replayed 60 of 61")
 	operateWantIDs(t, hook.Await(60), earlier)
 
