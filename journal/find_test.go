@@ -42,6 +42,23 @@ func TestFindKnowsEveryIDInWhateverOrderItCame(t *testing.T) {
 	})
 }
 
+func BenchmarkFindARowAmongAMillion(b *testing.B) {
+	const rows, batchRows = 1_000_000, 5000
+	j := open(b, Options{Dir: b.TempDir(), MinFree: 1})
+	for first := 0; first < rows; first += batchRows {
+		batch := Batch{Source: "csv"}
+		for n := range batchRows {
+			batch.Events = append(batch.Events, row("csv", first+n, 20))
+		}
+		check(b, j.AppendBatch(b.Context(), batch))
+	}
+	for n := 0; b.Loop(); n = (n + 7919) % rows {
+		if found, err := j.Find(fmt.Sprint("file-", n)); err != nil || len(found) != 1 {
+			b.Fatalf("row %d: found %d (%v)", n, len(found), err)
+		}
+	}
+}
+
 func TestAJobsDeadLettersComeInOrderWhetherFewOrMany(t *testing.T) {
 	j, ids := inMemory(t), map[string][]uint64{}
 	for i, sink := range []string{"few", "many", "few", "many", "few"} {

@@ -49,7 +49,7 @@ export async function updateDead(status) {
   byId("dead-count").textContent = number(total);
   byId("dead-count").dataset.tone = total ? "bad" : "none";
   offer(owner, [["", "All sinks and sources"], ...owners.map((job) => [job.id, `${job.name} (${job.kind})`])]);
-  // Finding one job's few letters among another's million is work, so it is not done at each poll.
+  // Finding one job's letters among another's million can be work, so it is not done at each poll.
   const counts = owners.map((job) => job.id + job.dead_letters).join();
   if (loading || byId("dead").hidden || (counts === loaded.counts && Date.now() - loaded.at < reloadEvery)) return;
   [loading, loaded] = [true, { counts, at: Date.now() }];
