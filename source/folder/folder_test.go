@@ -84,6 +84,20 @@ func TestAReplacedFileIsNewAndAnExtendedOneIsNot(t *testing.T) {
 	}
 }
 
+func TestAGrowingFileRestsBetweenChecks(t *testing.T) {
+	r := newRig(t, Settings{})
+	r.write("a.csv", "n\n1\n")
+	r.expect(`{"n":1}`)
+	r.sightings["a.csv"].rested = time.Now().Add(5 * time.Hour) // as after a long check
+	for _, row := range []string{"2\n", "3\n"} {
+		r.add("a.csv", row)
+		if r.must(r.wait(2 * time.Hour)); len(r.take()) > 0 {
+			t.Fatal("the file was checked again before it had rested")
+		}
+	}
+	r.expect(`{"n":2}`, `{"n":3}`)
+}
+
 func TestAReplacementThatKeepsSizeAndTimeIsNew(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("files have no change time")

@@ -60,7 +60,8 @@ func (w *watcher) read(ctx context.Context, name string, seen *sighting) error {
 		return errNotYet
 	}
 	log := w.log.With(zap.String("file", name))
-	pass, err := w.resumeOrStart(ctx, file, log)
+	pass, rechecked, err := w.resumeOrStart(ctx, file, log)
+	seen.rested = time.Now().Add(min(restFactor*rechecked, maxRest))
 	if err != nil {
 		return err
 	}
@@ -74,8 +75,9 @@ func (w *watcher) read(ctx context.Context, name string, seen *sighting) error {
 }
 
 // resumeOrStart goes on from the file's bookmark if the file still starts with
-// all the text that it had then. Otherwise it is a new file.
-func (w *watcher) resumeOrStart(ctx context.Context, file *snapshot, log *zap.Logger) (*firstPass, error) {
+// all the text that it had then. Otherwise it is a new file. It also tells how
+// long it spent on text that had been read before.
+func (w *watcher) resumeOrStart(ctx context.Context, file *snapshot, log *zap.Logger) (pass *firstPass, rechecked time.Duration, err error) {
 	progress := newProgress()
 	step := func(length int64) error {
 		if progress.due() {
@@ -85,12 +87,19 @@ func (w *watcher) resumeOrStart(ctx context.Context, file *snapshot, log *zap.Lo
 	}
 	mark := w.marks[file.name]
 	if mark.Rows > 0 {
-		pass, err := w.settings.survey(file, mark, []fingerprint{mark.Text}, step)
+		start := time.Now()
+		pass, err = w.settings.survey(file, mark, []fingerprint{mark.Text}, func(length int64) error {
+			if length <= mark.Cursor.Done {
+				rechecked = time.Since(start)
+			}
+			return step(length)
+		})
 		if !errors.Is(err, errChanged) {
-			return pass, err
+			return pass, rechecked, err
 		}
 	}
-	return w.settings.surveyNew(file, mark.ID, step)
+	pass, err = w.settings.surveyNew(file, mark.ID, step)
+	return pass, 0, err
 }
 
 // safeToRead is false if the file was rewritten during the first pass, or if

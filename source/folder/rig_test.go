@@ -81,7 +81,7 @@ func (r *rig) restart(settings Settings) {
 func (r *rig) wait(d time.Duration) error {
 	_, err := r.poll(r.t.Context())
 	for _, seen := range r.sightings {
-		if seen.since = seen.since.Add(-d); !seen.due.IsZero() {
+		if seen.since, seen.rested = seen.since.Add(-d), seen.rested.Add(-d); !seen.due.IsZero() {
 			seen.due = seen.due.Add(-d)
 		}
 	}

@@ -25,6 +25,11 @@ const (
 	lingerFactor = 3
 	// retryFactor times `settle` is the wait after an error of the file system.
 	retryFactor = 5
+	// restFactor times as long as it took to check a file's old rows, up to
+	// maxRest, passes before its next addition is read. Else a large file that
+	// keeps growing would be checked without a break.
+	restFactor = 20
+	maxRest    = time.Minute
 	// forgetAfter is how long the bookmark of a missing file is kept. A mount
 	// that has dropped out looks just like a folder that was emptied.
 	forgetAfter = 30 * 24 * time.Hour
@@ -54,6 +59,8 @@ type sighting struct {
 	// due is when to work on the file next; zero if there is no point.
 	due  time.Time
 	held string
+	// rested is the earliest time to read the file again.
+	rested time.Time
 }
 
 // poll does whatever is due, and returns how long to pause before the next poll.
@@ -71,7 +78,7 @@ func (w *watcher) poll(ctx context.Context) (pause time.Duration, err error) {
 	now := time.Now()
 	w.sight(files, now)
 	for _, file := range files {
-		if seen := w.sightings[file.name]; !seen.due.IsZero() && !now.Before(seen.due) {
+		if seen := w.sightings[file.name]; !seen.due.IsZero() && !now.Before(seen.due) && !now.Before(seen.rested) {
 			if err := w.work(ctx, file.name, seen); err != nil {
 				return w.settings.Settle, err
 			}
@@ -88,7 +95,11 @@ func (w *watcher) sight(files []entry, now time.Time) {
 	for _, file := range files {
 		seen := w.sightings[file.name]
 		if seen == nil || seen.stamp != file.stamp {
-			seen = &sighting{stamp: file.stamp, since: now, due: now.Add(w.settings.Settle)}
+			changed := &sighting{stamp: file.stamp, since: now, due: now.Add(w.settings.Settle)}
+			if seen != nil {
+				changed.rested = seen.rested
+			}
+			seen = changed
 		}
 		sightings[file.name] = seen
 	}

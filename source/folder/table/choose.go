@@ -71,11 +71,13 @@ func (s *sample) check(confirmed bool) error {
 	case confirmed:
 		return nil
 	case !holdsNames(header):
-		problem = "holds numbers or dates in place of names; add a header to the file, or set `header_row` to the line that is one"
+		problem = "holds numbers, dates or addresses in place of names; add a header to the file, or set `header_row` to the line that is one"
 	case s.hasWiderTable():
 		problem = "has fewer cells than the rows below it; set `header_row` or `delimiter`"
-	case s.hasSecondHeader():
+	case s.hasSecondHeader() || s.headerMayBeTitle():
 		problem = "is followed by a line that looks like a header too; set `header_row` to the one with the names"
+	case s.titleMayBeHeader():
+		problem = "follows a line that looks like a header too; set `header_row` to the one with the names"
 	case unnamed > 1 && unnamed >= header.filled():
 		problem = "names too few of the columns; set `header_row` to the line with the names"
 	default:

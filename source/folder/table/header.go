@@ -23,6 +23,9 @@ func (s *sample) findHeader() {
 			s.header = i
 		}
 	}
+	if s.headerIsTitle() {
+		s.header++
+	}
 }
 
 func (s *sample) isTitle(r *Row) bool {
@@ -41,7 +44,8 @@ func lacksOnlyFirstName(r *Row) bool {
 // names of column groups. It wants evidence, because a wrong yes drops rows.
 func (s *sample) introduces(above []*Row, header *Row, data []*Row) bool {
 	first, last := above[0], above[len(above)-1]
-	if first.fault != nil || lacksOnlyFirstName(first) || !holdsNames(header) || heads(first, above[1:]) {
+	ownRows := slices.DeleteFunc(slices.Clone(above[1:]), isRemark)
+	if first.fault != nil || lacksOnlyFirstName(first) || !holdsNames(header) || heads(first, ownRows) {
 		return false
 	}
 	setApart := gapBetween(last, header) && len(data) > 0 && !gapBetween(header, data[0])
@@ -65,14 +69,18 @@ func isRemark(r *Row) bool {
 
 var (
 	dateOrTime = regexp.MustCompile(`^\d{1,4}[-./:]\d{1,2}[-./:]\d{1,4}`)
-	year       = regexp.MustCompile(`^(19|20)\d\d$`)
+	// contact matches an e-mail or web address, and amount $5 or 5,00 €.
+	contact = regexp.MustCompile(`^([^\s@]+@[\pL\d.-]+\.\pL+|https?://\S+)$`)
+	amount  = regexp.MustCompile(`^-?(\p{Sc}\pZ?-?\d[\d.,]*|\d[\d.,]*\pZ?\p{Sc})$`)
+	year    = regexp.MustCompile(`^(19|20)\d\d$`)
 )
 
 func isValue(cell []byte) bool {
-	return isNumber(cell) || len(cell) > 0 && countDigits(cell) == len(cell) || dateOrTime.Match(cell)
+	return isNumber(cell) || len(cell) > 0 && countDigits(cell) == len(cell) ||
+		dateOrTime.Match(cell) || contact.Match(cell) || amount.Match(cell)
 }
 
-// holdsNames reports whether a row has no numbers or dates, but for a series of years.
+// holdsNames reports whether a row has no numbers, dates or addresses, but for a series of years.
 func holdsNames(r *Row) bool {
 	var years [][]byte
 	for _, cell := range r.cells {

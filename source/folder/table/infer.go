@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"slices"
 )
 
 // inference works out the columns' types from their cells.
@@ -86,6 +87,21 @@ func (in *inference) looksLikeUnits(row *Row) bool {
 		}
 	}
 	return true
+}
+
+// looksLikeHeader matches a row of names with one in a column that has had only
+// numbers, if the row is set apart or that name is also in the header.
+func (in *inference) looksLikeHeader(row *Row, setApart bool) bool {
+	for i, cell := range row.cells {
+		t := &in.tallies[i]
+		if t.Type != Unknown || t.numbers == 0 || t.texts > 0 || len(cell) == 0 || cell[0] <= '9' || noValue.Match(cell) {
+			continue
+		}
+		if setApart || slices.ContainsFunc(in.tallies, func(other tally) bool { return other.Name == string(cell) }) {
+			return row.filled() > 1 && holdsNames(row)
+		}
+	}
+	return false
 }
 
 func (t *tally) inferred() Type {

@@ -22,9 +22,9 @@ type Layout struct {
 	Header     string   `json:"header"`
 	HeaderLine int      `json:"header_line"`
 	Columns    []Column `json:"columns"`
-	// UnitsLine and TotalsLine look like rows, but are not data; 0 for none.
-	UnitsLine  int `json:"units_line,omitempty"`
-	TotalsLine int `json:"totals_line,omitempty"`
+	// UnitsLine, unless it is 0, and FooterLines look like rows, but are not data.
+	UnitsLine   int   `json:"units_line,omitempty"`
+	FooterLines []int `json:"footer_lines,omitempty"`
 }
 
 // Column is one key of the rows' objects.

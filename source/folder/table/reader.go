@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -41,12 +42,13 @@ func (r *Reader) Cursor() Cursor { return r.cursor }
 // Next returns the next row, or io.EOF. It passes over blank rows, and over the
 // further headers of files that were joined into one.
 func (r *Reader) Next() (*Row, error) {
-	for {
+	for gap := false; ; {
 		row, err := r.rows.next()
 		if err != nil {
 			return nil, err
 		}
-		if row.blank() || r.repeatsHeader(row) {
+		row.afterGap, gap = gap, row.blank()
+		if gap || r.repeatsHeader(row) {
 			continue
 		}
 		r.judge(row)
@@ -82,8 +84,8 @@ func (r *Reader) judge(row *Row) {
 		row.fault = faultLoneCell
 	case row.At.Line == r.layout.UnitsLine:
 		row.fault = faultUnits
-	case row.At.Line == r.layout.TotalsLine:
-		row.fault = faultTotals
+	case slices.Contains(r.layout.FooterLines, row.At.Line):
+		row.fault = faultFooter
 	}
 }
 

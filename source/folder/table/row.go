@@ -29,6 +29,8 @@ type Row struct {
 
 	cells [][]byte
 	fault *Fault
+	// afterGap means that an empty row comes before this one.
+	afterGap bool
 }
 
 // filled counts the cells that have a value.
@@ -86,7 +88,7 @@ var (
 	faultLoneCell = &Fault{"not a row", "the line has no delimiter, so it looks like a note; if it is a row, retry it"}
 	faultFragment = &Fault{"not a row", "the line has too few cells and follows a broken quote, so it looks like the rest of that row; if it is a row, retry it"}
 	faultUnits    = &Fault{"not a row", "the line looks like the columns' units; if it is a row, make those columns strings in `columns` and retry"}
-	faultTotals   = &Fault{"not a row", "the last line looks like the table's totals; if it is a row, retry it"}
+	faultFooter   = &Fault{"not a row", "the line looks like totals or a note below the table; if it is a row, retry it"}
 )
 
 // AmbiguityError is why a whole file cannot be read without a guess. It names the

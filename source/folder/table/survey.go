@@ -2,8 +2,8 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"io"
-	"regexp"
 	"slices"
 )
 
@@ -24,7 +24,7 @@ type Survey struct {
 // Survey reads the rows after the cursor to give each column its type. A column
 // that has one keeps it, unless the settings declare another.
 func (s *Settings) Survey(text io.Reader, layout Layout, cursor Cursor) (Survey, error) {
-	layout.TotalsLine = 0
+	layout.FooterLines = slices.DeleteFunc(slices.Clone(layout.FooterLines), func(line int) bool { return line < cursor.From.Line })
 	rows, err := NewReader(text, layout, cursor)
 	if err != nil {
 		return Survey{}, err
@@ -32,7 +32,9 @@ func (s *Settings) Survey(text io.Reader, layout Layout, cursor Cursor) (Survey,
 	fresh := !slices.ContainsFunc(layout.Columns, func(c Column) bool { return c.Type != Unknown })
 	types := s.newInference(layout)
 	var survey Survey
-	var units, totals *Row // their votes wait until it is known what they are
+	// The votes of these wait until it is known what they are.
+	var units *Row
+	var end footer
 	for {
 		row, err := rows.Next()
 		if errors.Is(err, io.EOF) {
@@ -47,21 +49,26 @@ func (s *Settings) Survey(text io.Reader, layout Layout, cursor Cursor) (Survey,
 		} else if row.fault != nil {
 			continue
 		}
-		if totals != nil {
-			types.vote(totals)
-			totals = nil
+		if first {
+			end.top = row.clone()
+		} else if end.hold(row) {
+			continue
+		}
+		for _, held := range end.rows {
+			types.vote(held)
 		}
 		switch {
 		case first && len(row.cell(0)) == 0:
-			units = row.clone()
-		case !first && looksLikeTotals(row):
-			totals = row.clone()
+			units = end.top
+		case types.looksLikeHeader(row, row.afterGap && !end.spaced):
+			return Survey{}, secondTable(row.At.Line)
 		default:
 			types.vote(row)
 		}
+		end.rows, end.spaced = nil, row.afterGap
 	}
-	if totals != nil {
-		layout.TotalsLine = totals.At.Line
+	for _, row := range end.rows {
+		layout.FooterLines = append(layout.FooterLines, row.At.Line)
 	}
 	if units != nil && types.looksLikeUnits(units) {
 		layout.UnitsLine = units.At.Line
@@ -73,13 +80,7 @@ func (s *Settings) Survey(text io.Reader, layout Layout, cursor Cursor) (Survey,
 	return survey, err
 }
 
-var totalsLabel = regexp.MustCompile(`^(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale):?$`)
-
-// looksLikeTotals matches a label followed by nothing but numbers and gaps.
-func looksLikeTotals(row *Row) bool {
-	label := row.cells[0]
-	if len(label) < 3 || label[0]|0x20 != 't' && label[0]|0x20 != 's' && label[0]|0x20 != 'g' || !totalsLabel.Match(label) {
-		return false
-	}
-	return row.filled() > 1 && !slices.ContainsFunc(row.cells[1:], func(cell []byte) bool { return len(cell) > 0 && !isNumber(cell) })
+func secondTable(line int) AmbiguityError {
+	return AmbiguityError(fmt.Sprintf("line %d looks like the header of another table; give each table a file of its own, "+
+		"or make the columns of numbers strings in `columns`", line))
 }

@@ -84,6 +84,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"title above semicolons":  "Loans, March 2027\n\n" + german,
 		"title with quotes":       "\"Loans\" report\n" + clean,
 		"export details":          "Account:,1234\nExported,2027-01-02\n\n" + clean,
+		"bank statement":          "Giro;DE123\n\nBalance:;1.234,56 €\n\n" + german,
 		"comments":                "# Exported: Monday, 9:00\n# Source: ledger\n" + clean,
 		"column groups":           "Person,,Terms,\n" + clean,
 		"empty rows":              "\n\nid,name,zip,rate\n\n1,Zoë,00123,3.31\n  \n,,,\n2,\"Lee,\nJr\",10115,1234.5\n,,,\n\n",
@@ -176,7 +177,13 @@ func TestAmbiguousFilesNameTheSettingThatCuresThem(t *testing.T) {
 		"numbers as names":   {"size,10,20\nS,1,2\n", "`header_row`", Settings{HeaderRow: 1}, `{"size":"S","10":1,"20":2}`},
 		"wider rows":         {"Staff,March\na,b,c\nx,y,z\n", "`header_row`", Settings{HeaderRow: 2}, `{"a":"x","b":"y","c":"z"}`},
 		"table above":        {"Report,Loans\nCount,1\n\na,b,c\n1,2,3\n", "`header_row`", Settings{HeaderRow: 4}, `{"a":1,"b":2,"c":3}`},
-		"two headers":        {"Loans, March\nname,sum\nAnn,1\nBob,2\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","sum":1}`},
+		"two headers":        {"Loans,March\nwho,sum\nAnn,1\nBob,2\n", "`header_row`", Settings{HeaderRow: 2}, `{"who":"Ann","sum":1}`},
+		"title of two words": {"Staff,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
+		"title in prose":     {"Fleet, March\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
+		"title set apart":    {"Fleet,March\n\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 3}, `{"make":"Kia","fuel":"gas"}`},
+		"title above e-mail": {"Staff\nwho\na@x.de\nb@x.de\n", "`header_row`", Settings{HeaderRow: 2}, `{"who":"a@x.de"}`},
+		"one name":           {"name,\nAnn,x\nBob,y\n", "`header_row`", Settings{HeaderRow: 1}, `{"name":"Ann","column_2":"x"}`},
+		"two tables":         {"id,name\n1,Ann\n\nsku,qty\nA,3\n", "`columns`", Settings{Columns: map[string]string{"id": "string"}}, `{"id":"1","name":"Ann"}`},
 		"groups above text":  {"A,,B,\na,b,c,d\nw,x,y,z\n", "`header_row`", Settings{HeaderRow: 2}, `{"a":"w","b":"x","c":"y","d":"z"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -199,6 +206,9 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{Settings{}, "", "empty"},
 		{Settings{}, "\ufeff\r\n \r\n", "empty"},
 		{Settings{}, "1,Ann,9100\n2,Bob,700\n", "add a header"},
+		{Settings{}, "Ann,a@x.de\nBob,b@x.de\n", "add a header"},
+		{Settings{}, "Rent,$800.00\nFood,$12.50\n", "add a header"},
+		{Settings{}, "id,name\n1,Ann\nname,id\nBob,2\n", "line 3 looks like the header of another table"},
 		{Settings{}, "id,\"name\nAnn,Lee\nBob,Ray\n", "unclosed quote"},
 		{Settings{}, strings.Repeat("a,", maxColumns+5) + "\n", "over 16384 columns"},
 		{Settings{Delimiter: ";"}, "a,b\n1,2\n", "correct `delimiter`"},
@@ -224,6 +234,30 @@ func TestHeaders(t *testing.T) {
 	expect(t, Settings{}, "Staff\nname;city\nLee, A;Rome\nRay, B;Oslo\n", `{"name":"Lee, A","city":"Rome"}`, `{"name":"Ray, B","city":"Oslo"}`)
 	expect(t, Settings{}, "name,sum\nAnn,N/A\nBob,1\nDi,2\n", `{"name":"Ann","sum":"N/A"}`, `{"name":"Bob","sum":"1"}`, `{"name":"Di","sum":"2"}`)
 	expect(t, Settings{}, "a,b\n")
+}
+
+func TestTitlesAboveATableOfText(t *testing.T) {
+	const table = "name,city,role\nAnn,Rome,dev\nBob,Oslo,ops\n"
+	for _, file := range []string{
+		table, "Staff, Berlin, March\n" + table, "Staff,Berlin,March\n\n" + table, "Staff,,March 2027\n" + table,
+		"Report:,Staff,March\n" + table, "# a,b,c\n" + table, "Staff,,\n" + table,
+		strings.Replace(table, "\n", "\n\n", 1), strings.Replace(table, ",", ", ", 2),
+	} {
+		expect(t, Settings{}, file, `{"name":"Ann","city":"Rome","role":"dev"}`, `{"name":"Bob","city":"Oslo","role":"ops"}`)
+	}
+	expect(t, Settings{}, "make,fuel\n\nKia,gas\n\nFiat,oil\n", `{"make":"Kia","fuel":"gas"}`, `{"make":"Fiat","fuel":"oil"}`)
+	expect(t, Settings{}, "from,to\nname,title\ncity,state\n", `{"from":"name","to":"title"}`, `{"from":"city","to":"state"}`)
+}
+
+func TestFootersAreNotRowsAndSpoilNoType(t *testing.T) {
+	const table, first, second = "id,name,sum\n1,A,2\n2,B,3\n", `{"id":1,"name":"A","sum":2}`, `{"id":2,"name":"B","sum":3}`
+	expect(t, Settings{}, table+",,\nSource: ledger,,\n", first, second, "line 5: not a row")
+	expect(t, Settings{}, table+"\nBalance,,5\n", first, second, "line 5: not a row")
+	expect(t, Settings{}, table+",Total,5\n", first, second, "line 4: not a row")
+	expect(t, Settings{}, table+"Total,,5\n\nBy Ann,,\n", first, second, "line 4: not a row", "line 6: not a row")
+	expect(t, Settings{}, table+"\n3,,\n", first, second, `{"id":3,"name":null,"sum":null}`)
+	expect(t, Settings{}, "k,v\na,1\n\nb,\nc,3\n", `{"k":"a","v":1}`, `{"k":"b","v":null}`, `{"k":"c","v":3}`)
+	expect(t, Settings{}, "k,v\n\na,1\n\nb,\n", `{"k":"a","v":1}`, `{"k":"b","v":null}`)
 }
 
 func TestBadRowsLeaveTheOthersAlone(t *testing.T) {
