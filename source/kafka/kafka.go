@@ -31,6 +31,7 @@ type Source struct {
 	format         string
 	start          start
 	sessionTimeout time.Duration
+	maxUnpacked    int
 	// registry is nil unless the format is Avro.
 	registry *registry
 

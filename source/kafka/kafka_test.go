@@ -107,11 +107,14 @@ func TestTLS(t *testing.T) {
 }
 
 func TestBatchThatDecompressesTooFarBecomesADeadLetter(t *testing.T) {
+	const limit = 1 << 20
 	c, store := newCluster(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "100000000"})), &memoryStore{}
-	producer := c.client(kgo.ProducerBatchMaxBytes(2*maxBatchBytes), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
-	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Value: make([]byte, maxBatchBytes+1)}).FirstErr())
+	producer := c.client(kgo.ProducerBatchMaxBytes(2*limit), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Value: make([]byte, limit+1)}).FirstErr())
 	c.produceTo(0, "1")
-	run(t, c.source(fromEarliest), store)
+	src := c.source(fromEarliest)
+	src.maxUnpacked = limit
+	run(t, src, store)
 	store.expect(t, "1")
 	if len(store.dead) != 1 || store.dead[0].Position != "payments partition 0 offsets 0 to 0" {
 		t.Errorf("dead letters: %+v", store.dead)

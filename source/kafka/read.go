@@ -187,7 +187,7 @@ func (se *session) recoverFrom(ctx context.Context, p kgo.FetchTopicPartition, p
 	letter := se.letter(fmt.Sprintf("%s partition %d offsets %d to %d", se.topic, p.Partition, huge.Offset, huge.NextOffset-1))
 	letter.Cause = "batch too large"
 	letter.Detail = fmt.Sprintf("these records were written as one batch that decompresses to more than %v, and are still in the topic; "+
-		"produce them again in smaller batches", setting.Size(maxBatchBytes))
+		"produce them again in smaller batches", setting.Size(se.maxUnpacked))
 	at := se.owned.position(p.Partition)
 	at.Next, at.Epoch = huge.NextOffset, huge.Epoch
 	pending.Dead, pending.positions[p.Partition] = append(pending.Dead, letter), at

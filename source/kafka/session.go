@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// maxBatchBytes is what one of a producer's batches may decompress to.
-	maxBatchBytes = 32 << 20
+	// maxUnpacked is what one of a producer's batches may decompress to. A broker
+	// takes batches of 1 MiB by default, and repetitive JSON shrinks a hundredfold.
+	maxUnpacked = 128 << 20
 
 	probeInterval = 2 * time.Second
 	// leaveTimeout bounds the last commit and the goodbye to the group.
@@ -163,7 +164,7 @@ func (se *session) groupOptions() []kgo.Opt {
 		kgo.FetchMaxBytes(minFetchBytes),
 		kgo.FetchMaxPartitionBytes(minFetchBytes),
 		kgo.WithHooks(&se.sizer),
-		kgo.MaxDecompressBatchBytes(maxBatchBytes),
+		kgo.MaxDecompressBatchBytes(se.maxUnpacked),
 		kgo.FetchMaxWait(time.Second),
 		kgo.SessionTimeout(se.sessionTimeout),
 		kgo.HeartbeatInterval(se.sessionTimeout / 10),

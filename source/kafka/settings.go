@@ -58,6 +58,7 @@ func (s *Settings) Build(env source.Env) (source.Source, setting.Problems) {
 		group:          cmp.Or(s.Group, "slackgate-"+env.Name),
 		format:         cmp.Or(strings.ToLower(s.Format), FormatJSON),
 		sessionTimeout: cmp.Or(s.SessionTimeout, defaultSessionTimeout),
+		maxUnpacked:    maxUnpacked,
 	}
 	if s.Topic == "" {
 		problems.Add("topic", "name the topic to read")
