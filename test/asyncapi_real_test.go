@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,13 +79,21 @@ func TestAsyncAPIParserAcceptsEveryKindOfSetting(t *testing.T) {
 	harness.MustRun(t, harness.Python(t, "-c", same, asYAML, asJSON))
 }
 
-func TestAsyncAPIFitsCSVRows(t *testing.T) {
+func TestAsyncAPIFitsColumnsNamedLikeKeywords(t *testing.T) {
 	t.Parallel()
-	g, records := runCSVExample(t, &harness.SharedBroker(t).Kafka, harness.UniqueName("loans"))
+	folder := t.TempDir()
+	harness.Check(t, os.WriteFile(filepath.Join(folder, "a.csv"), []byte("$ref,$id,__proto__,type,=,<<,no\n1,2,3,4,5,6,7\n"), 0o600))
+	hook := harness.NewWebhook(t)
+	g := harness.Start(t, harness.Options{Config: fmt.Sprintf(`
+sources:
+  rows: {type: folder, path: %q, settle: 50ms}
+sinks:
+  out: {type: webhook, url: %s/out}
+`, folder, hook.URL)})
 	document := g.MustRun("asyncapi", "--strict")
 	parseAsyncAPI(t, document)
-	good := describeRecords("bus", records)
-	validateDeliveries(t, document, good, []describedDelivery{spoiled(good[0], `"02139"`, "2139"), spoiled(good[0], `"rate"`, `"fee"`)})
+	good := describeRequests(hook.Await(1))
+	validateDeliveries(t, document, good, []describedDelivery{spoiled(good[0], `"$ref":1`, `"$ref":"1"`), spoiled(good[0], `"no":7`, `"no":"7"`)})
 }
 
 func TestAsyncAPIFitsSlacksRequests(t *testing.T) {

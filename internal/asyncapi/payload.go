@@ -3,6 +3,7 @@ package asyncapi
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -113,13 +114,21 @@ type property struct {
 func required(name string, schema *jsonschema.Schema) property { return property{name, schema, true} }
 func optional(name string, schema *jsonschema.Schema) property { return property{name, schema, false} }
 
+// reservedKeys mean something to parsers wherever they stand, even in quotes.
+var reservedKeys = []string{"$ref", "<<", "__proto__"}
+
 func object(description string, properties ...property) *jsonschema.Schema {
 	schema := ofTypes(description, "object")
 	if len(properties) > 0 {
-		schema.Properties = jsonschema.NewProperties()
+		schema.Properties, schema.PatternProperties = jsonschema.NewProperties(), map[string]*jsonschema.Schema{}
 	}
 	for _, p := range properties {
-		if schema.Properties.Set(p.name, p.schema); p.required {
+		if slices.Contains(reservedKeys, p.name) {
+			schema.PatternProperties["^"+regexp.QuoteMeta(p.name)+"$"] = p.schema
+		} else {
+			schema.Properties.Set(p.name, p.schema)
+		}
+		if p.required {
 			schema.Required = append(schema.Required, p.name)
 		}
 	}

@@ -2,62 +2,50 @@ package asyncapi
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v4"
 )
 
-// YAML returns the document with its keys in the order of the JSON. It is
-// written here because goccy/go-yaml leaves strings such as 1e3, = and "? a"
-// unquoted, and a CSV's columns can have any name.
+// YAML returns the document with its keys in the order of the JSON. The config's
+// YAML library will not do: it leaves strings such as 1e3 and "? a" unquoted.
 func (d *Document) YAML() (string, error) {
 	text, err := json.Marshal(d)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
-	writeBlock(&out, gjson.ParseBytes(text), "")
-	return out.String(), nil
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err = errors.Join(encoder.Encode(yamlNode(gjson.ParseBytes(text))), encoder.Close())
+	return out.String(), err
 }
 
-// writeBlock writes an object or array whose first line is already indented.
-func writeBlock(out *strings.Builder, block gjson.Result, indent string) {
-	lead, inner := "", indent+"  "
-	for key, value := range block.ForEach {
-		out.WriteString(lead)
-		lead = indent
-		gap := " "
-		if block.IsArray() {
-			out.WriteString("-")
-		} else {
-			out.WriteString(scalar(key) + ":")
-			gap = "\n" + inner
-		}
-		// The JSON is compact, so what has two bytes is empty.
-		if value.Type == gjson.JSON && len(value.Raw) > 2 {
-			out.WriteString(gap)
-			writeBlock(out, value, inner)
-		} else {
-			out.WriteString(" " + scalar(value) + "\n")
-		}
-	}
-}
+// needsQuotes matches whatever a reader of YAML 1.1 might not take for a string.
+var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$|^[^A-Za-z$]|[^ -~]`)
 
-var (
-	plainText = regexp.MustCompile(`^[A-Za-z$]([\w .,;/'()+-]*[\w.)])?$`)
-	keyword   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
-)
-
-func scalar(value gjson.Result) string {
+func yamlNode(value gjson.Result) *yaml.Node {
 	switch {
+	case value.IsObject():
+		node := &yaml.Node{Kind: yaml.MappingNode}
+		for key, member := range value.ForEach {
+			node.Content = append(node.Content, yamlNode(key), yamlNode(member))
+		}
+		return node
+	case value.IsArray():
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, item := range value.ForEach {
+			node.Content = append(node.Content, yamlNode(item))
+		}
+		return node
 	case value.Type != gjson.String:
-		return value.Raw
-	case plainText.MatchString(value.Str) && !keyword.MatchString(value.Str):
-		return value.Str
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw}
+	case needsQuotes.MatchString(value.Str):
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Str, Style: yaml.DoubleQuotedStyle}
 	default:
-		// Go's escapes are all YAML's too.
-		return strconv.Quote(value.Str)
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Str, Tag: "!!str"}
 	}
 }
