@@ -103,6 +103,15 @@ func TestSecretsLandOnlyInSecrets(t *testing.T) {
 	mustHave(t, objects.secret(t, "slackgate-config")["client.key"], "private-pem")
 }
 
+func TestConfigSavedAsUTF16ArrivesUnchanged(t *testing.T) {
+	t.Parallel()
+	const saved = "\xff\xfe{\x00}\x00"
+	objects := render(t, withSecret, "--set-file=config="+writeFile(t, t.TempDir()+"/slackgate.yaml", saved))
+	if got := objects.secret(t, "slackgate-config")["slackgate.yaml"]; got != saved {
+		t.Errorf("got %q, want %q", got, saved)
+	}
+}
+
 func TestAChangeRollsThePods(t *testing.T) {
 	t.Parallel()
 	before := render(t, withAll).pod().Raw

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,6 +25,11 @@ func mainJob(t *testing.T, serve func(env []string) *exec.Cmd, whileServing func
 		"SLACK_SIGNING_SECRET=" + harness.Secret, "SLACKGATE_KAFKA_BROKERS=" + kafka.Addr,
 		"SLACKGATE_ADDR=" + addr, "SLACKGATE_ADMIN_ADDR=127.0.0.1:0",
 	}))
+	// The SIGKILL that Spawn ends with would stop Buildah, but not its container.
+	t.Cleanup(func() {
+		server.Signal(syscall.SIGTERM)
+		harness.Eventually(t, "the server to stop", func() bool { return server.Exited() && !answers("http://"+addr+"/healthz") })
+	})
 	server.AwaitOutput(t, `"msg":"ready"`)
 	post(t, "http://"+addr+harness.EventsPath, harness.Secret, "Ev1")
 	if record := kafka.Read("slack.events").Await(1)[0]; record.ID() != "Ev1" {

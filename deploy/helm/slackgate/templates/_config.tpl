@@ -3,10 +3,11 @@
 {{- with .Values.config }}{{ kindIs "string" . | ternary . (toYaml .) }}{{ end }}
 {{- end }}
 
-{{/* The files of /etc/slackgate, as a JSON map from path to text. */}}
+{{/* The files of /etc/slackgate, as a JSON map from path to base64, which keeps bytes that are not UTF-8. */}}
 {{- define "slackgate.files" -}}
-{{- $files := deepCopy (.Values.files | default dict) }}
-{{- with include "slackgate.config" . }}{{ $_ := set $files "slackgate.yaml" . }}{{ end }}
+{{- $files := dict }}
+{{- range $path, $text := .Values.files }}{{ $_ := set $files $path (b64enc $text) }}{{ end }}
+{{- with include "slackgate.config" . }}{{ $_ := set $files "slackgate.yaml" (b64enc .) }}{{ end }}
 {{- toJson $files }}
 {{- end }}
 

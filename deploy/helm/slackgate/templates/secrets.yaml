@@ -15,7 +15,7 @@ apiVersion: v1
 kind: Secret
 {{ include "slackgate.metadata" (dict "root" $ "suffix" "-config") }}
 data:
-  {{- range $path, $text := . }}
-  {{ include "slackgate.fileKey" $path | quote }}: {{ b64enc $text | quote }}
+  {{- range $path, $encoded := . }}
+  {{ include "slackgate.fileKey" $path | quote }}: {{ quote $encoded }}
   {{- end }}
 {{- end }}
