@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -65,12 +66,14 @@ func (c *completeCmd) Run(a *app, parsed *kong.Context) error {
 		return nil
 	}
 	before, typed := c.Words[:len(c.Words)-1], c.Words[len(c.Words)-1]
+	var lines strings.Builder
 	for _, next := range choicesAfter(parsed.Model.Node, before, strings.HasPrefix(typed, "-")) {
 		if strings.HasPrefix(next.word, typed) {
-			a.printf("%s\t%s\n", next.word, next.help)
+			fmt.Fprintf(&lines, "%s\t%s\n", next.word, next.help)
 		}
 	}
-	return nil
+	_, err := io.WriteString(a.stdout, lines.String())
+	return err
 }
 
 type choice struct{ word, help string }
