@@ -29,6 +29,14 @@ type Config struct {
 	Graph   *route.Graph
 	// Warnings are worth telling, but stop nothing.
 	Warnings Problems
+
+	hidden hiddenTexts
+}
+
+// ConcealInBody puts ${env:…} and ${file:…} back where they were filled into a
+// sink's body, since that is where services such as PagerDuty want their key.
+func (c *Config) ConcealInBody(sink, body string) string {
+	return c.hidden.conceal("sinks."+sink+".body", body)
 }
 
 // SourceNames lists every source, the built-in one for alerts too.

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/slackgate/slackgate/internal/jsontext"
 	"github.com/slackgate/slackgate/internal/setting"
 )
 
@@ -29,7 +30,7 @@ func Load(opts Options) (*Config, error) {
 	if len(l.problems) > 0 {
 		return nil, l.sorted()
 	}
-	cfg.Warnings = l.warnings
+	cfg.Warnings, cfg.hidden = l.warnings, l.hidden
 	return cfg, nil
 }
 
@@ -75,11 +76,24 @@ type loader struct {
 	// failed holds the paths that have a problem, absent those of secrets that
 	// are done without, and referenced the variables that the file reads.
 	failed, absent, referenced map[string]bool
-	hidden                     []hiddenText
+	hidden                     hiddenTexts
 }
 
 // hiddenText is a value that no message about path may quote.
 type hiddenText struct{ path, text, instead string }
+
+type hiddenTexts []hiddenText
+
+// conceal takes the values hidden within a section out of text.
+func (hidden hiddenTexts) conceal(section, text string) string {
+	for _, h := range hidden {
+		if within(h.path, section) {
+			text = strings.ReplaceAll(text, h.text, h.instead)
+			text = strings.ReplaceAll(text, string(jsontext.AppendEscaped(nil, h.text)), h.instead)
+		}
+	}
+	return text
+}
 
 func newLoader(opts Options) *loader {
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
@@ -153,11 +167,7 @@ func (l *loader) warn(at place, format string, args ...any) {
 
 // locate words a problem as the user wrote the value: by line, or by variable.
 func (l *loader) locate(at place, message string) Problem {
-	for _, h := range l.hidden {
-		if within(h.path, at.path) {
-			message = strings.ReplaceAll(message, h.text, h.instead)
-		}
-	}
+	message = l.hidden.conceal(at.path, message)
 	if at.node != nil && at.variable != "" {
 		return Problem{Key: at.variable, Message: message}
 	}

@@ -40,7 +40,7 @@ func (f *Forwarder) Answer(ctx context.Context, sinkName string, e *event.Event)
 		_ = f.journal.Settle(receipt.Seq, nil)
 		return reply, receipt, nil
 	}
-	cause := "no answer in time: " + outcome.Cause
+	cause := "no answer: " + outcome.Cause
 	_ = f.journal.Settle(receipt.Seq, &journal.DeadLetter{
 		Sink: sinkName, Parcel: journal.Parcel{Record: *record, Output: e.ID}, Cause: cause, Detail: outcome.Detail,
 	})

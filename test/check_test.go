@@ -65,6 +65,18 @@ func TestCheckShowsWhatServeWouldSend(t *testing.T) {
 	}
 }
 
+func TestCheckShowsNoKeyThatWasFilledIntoABody(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t, harness.Options{
+		Config: `sinks: {pager: {type: webhook, url: "http://127.0.0.1:1", body: {key: "${env:KEY}", summary: "${event.text}"}}}`,
+		Env:    harness.Env{"KEY": `routing"key`}, Files: map[string]string{"event.json": harness.Message("Ev1", "C1", "help")},
+	})
+	shown := g.MustRun("check", "--event", "event.json")
+	if checkHas(t, shown, "${env:KEY}", "help"); strings.Contains(shown, "routing") {
+		t.Errorf("the key is in:\n%s", shown)
+	}
+}
+
 func TestCheckTreatsACommandAsTheSourceWould(t *testing.T) {
 	t.Parallel()
 	g, _ := checkGateway(t, `{"token":"legacy-token","command":"/go","user_id":"U1","channel_id":"C1","text":"\u009b2J`+"\u009b"+`","response_url":"https://hooks.slack.com/private"}`)

@@ -61,7 +61,7 @@ func (c *checkCmd) tryEvents(a *app, cfg *config.Config, result checkResult) err
 		}
 		trial := eventTrial{Line: one.line, Source: from.Name, ID: request.ID, Type: request.Type, Challenge: request.Challenge != ""}
 		if !trial.Challenge {
-			trial.Routes, trial.Sinks = tryRoutes(cfg.Graph, &request.Event), trySinks(sinks, &request.Event)
+			trial.Routes, trial.Sinks = tryRoutes(cfg.Graph, &request.Event), trySinks(cfg, sinks, &request.Event)
 			trial.fromBot = event.MetaOf(&request.Event).Bot
 		}
 		if slices.ContainsFunc(trial.Sinks, func(s sinkTrial) bool { return s.Error != "" }) {
@@ -107,13 +107,14 @@ func tryRoutes(graph *route.Graph, e *event.Event) []routeTrial {
 	return trials
 }
 
-func trySinks(sinks []*forward.Destination, e *event.Event) []sinkTrial {
+func trySinks(cfg *config.Config, sinks []*forward.Destination, e *event.Event) []sinkTrial {
 	trials := []sinkTrial{}
 	for _, to := range sinks {
 		for _, prepared := range to.Prepare(e, nil) {
 			trial := sinkTrial{Sink: to.Name, Route: prepared.Route, Error: errorText(prepared.Err)}
 			if prepared.Err == nil {
 				trial.ID, trial.Preview = prepared.Message.Event.ID, to.Sink.Preview(prepared.Message)
+				trial.Body = cfg.ConcealInBody(to.Name, trial.Body)
 			}
 			trials = append(trials, trial)
 		}
