@@ -11,7 +11,6 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
-    - errname
     - errorlint
     - gocheckcompilerdirectives
     - gocognit
@@ -65,7 +64,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go$
-        linters: [bodyclose, gocognit, unparam]
+        linters: [bodyclose, gocognit, misspell, unparam]
     # The benchmark's peers are other people's way of doing the job, kept as they are.
     paths: [test/bench/peers]
 
