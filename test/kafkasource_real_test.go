@@ -269,8 +269,10 @@ sinks:
 		return err == nil
 	})
 	broker.Produce(topic, numberedRecords(count, 100)...)
-	harness.Eventually(t, "every number in the file", func() bool {
-		return len(slices.Compact(slices.Sorted(slices.Values(g.Lines("data/out.jsonl"))))) == count+100
-	})
+	g.AwaitMetric(count+3*5+100, "slackgate_source_events_total", `source="in"`)
 	awaitStored(count + 3*5 + 100)
+	g.AwaitMetric(0, "slackgate_sink_backlog_events")
+	if got := len(slices.Compact(slices.Sorted(slices.Values(g.Lines("data/out.jsonl"))))); got != count+100 {
+		t.Errorf("the file has %d different numbers, want %d", got, count+100)
+	}
 }
