@@ -33,7 +33,7 @@ func (j *Journal) commitLoop() {
 		// Requests that are ready to run get to join, and share the fsync.
 		runtime.Gosched()
 		g := j.queue.take()
-		c.write(g)
+		j.ids.locked(func() { c.write(g) })
 		j.queue.recycle(g.staging)
 		close(g.done)
 	}
@@ -64,8 +64,10 @@ func (c *committer) write(g *group) {
 
 func (c *committer) add(buf []byte, e staged) Receipt {
 	if idKey := buf[e.start:e.record]; !e.stemmed {
-		if known, ok := c.get(c.batch, idKey); ok {
-			return Receipt{Seq: (&decoder{known}).uint(), Repeat: true}
+		if c.ids.add(idKey) {
+			if known, ok := c.get(c.batch, idKey); ok {
+				return Receipt{Seq: (&decoder{known}).uint(), Repeat: true}
+			}
 		}
 		c.index(idKey, c.seq+1)
 	}

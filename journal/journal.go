@@ -67,6 +67,7 @@ type Journal struct {
 
 	queue    queue
 	streams  streams
+	ids      knownIDs
 	ledgers  ledgers
 	dead     graveyard
 	free     atomic.Int64
@@ -103,6 +104,11 @@ func Open(opts Options) (*Journal, error) {
 	if !opts.Offline {
 		j.every(ctx, time.Second, func() { j.abandonAsks(askLifetime) })
 		j.tasks.Go(func() { j.expireLoop(ctx) })
+		j.tasks.Go(func() {
+			for j.sweepIDs(ctx); sleep(ctx, time.Hour) == nil; {
+				j.sweepIDs(ctx)
+			}
+		})
 	}
 	return j, nil
 }

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -10,14 +9,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// idLifetime outlasts Slack's retries, which may go on for a day.
-const idLifetime = 48 * time.Hour
-
 func (j *Journal) expireLoop(ctx context.Context) {
 	eventsEvery := min(j.opts.Retention/4, time.Minute)
 	lastEvents := time.Now()
-	// The first sweep comes soon, or a server that restarts often would make none.
-	nextIDs := time.Now().Add(5 * time.Minute)
 	for sleep(ctx, time.Second) == nil {
 		now := time.Now()
 		switch {
@@ -26,10 +20,6 @@ func (j *Journal) expireLoop(ctx context.Context) {
 		case now.Sub(lastEvents) >= eventsEvery:
 			j.expireEvents(ctx, now.Add(-j.opts.Retention), false)
 			lastEvents = now
-		}
-		if now.After(nextIDs) {
-			j.expireIDs(ctx, now.Add(-max(idLifetime, j.opts.Retention)))
-			nextIDs = now.Add(time.Hour)
 		}
 	}
 }
@@ -74,36 +64,5 @@ func (j *Journal) deleteChunks(ctx context.Context, source string, after, until 
 	if hurry {
 		// If this fails for lack of space, Pebble's own compactions try again.
 		_ = j.db.Compact(ctx, lower, upper, false)
-	}
-}
-
-// expireIDs forgets the ids stored before cutoff, a page at a time so that acks
-// do not notice. Those of events still stored stay, for Find.
-func (j *Journal) expireIDs(ctx context.Context, cutoff time.Time) {
-	const pageSize = 2000
-	oldestStored := j.Head() + 1
-	for _, source := range j.streams.names() {
-		if header, last, ok := j.chunkFrom(source, 0); ok {
-			oldestStored = min(oldestStored, last-uint64(header.count)+1)
-		}
-	}
-	j.must(j.db.DeleteRange(key(spaceDiscarded), discardedKey(oldestStored, ""), pebble.NoSync))
-	// A removed sink can keep one event for months, and with it all later ids.
-	longAgo := cutoff.Add(-7 * 24 * time.Hour).Unix()
-	for from := []byte{spaceIDs}; from != nil && sleep(ctx, time.Millisecond) == nil; {
-		batch, seen, lower := j.db.NewBatch(), 0, from
-		from = nil
-		for k, value := range j.entries(lower, []byte{spaceIDs + 1}, false) {
-			if seen++; seen > pageSize {
-				from = bytes.Clone(k)
-				break
-			}
-			d := decoder{value}
-			seq, stored := d.uint(), int64(d.uint())
-			if stored < cutoff.Unix() && (seq < oldestStored || stored < longAgo) {
-				j.must(batch.Delete(k, nil))
-			}
-		}
-		j.commit(batch, pebble.NoSync)
 	}
 }
