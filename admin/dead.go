@@ -36,6 +36,22 @@ type Owner struct {
 	Source string `json:"source,omitempty"`
 }
 
+// ownerOf is the job that gave up: a letter's sink, or without one its source.
+func ownerOf(sink, source string) Owner {
+	if sink != "" {
+		return Owner{Sink: sink}
+	}
+	return Owner{Source: source}
+}
+
+// CheckOwns fails unless o picks the dead letter with this id, sink and source.
+func (o Owner) CheckOwns(id uint64, sink, source string) error {
+	if o != (Owner{}) && o != ownerOf(sink, source) {
+		return errorf(http.StatusBadRequest, "dead letter %d does not belong to %s", id, o.Sink+o.Source)
+	}
+	return nil
+}
+
 // DeadQuery asks for a page of dead letters.
 type DeadQuery struct {
 	Owner

@@ -61,7 +61,8 @@ func (a *api) retry(r *http.Request) (*Repair, error) {
 	return a.repair(r, "retried", func(letters []*journal.DeadLetter, result *Repair) error {
 		byOwner := map[Owner][]*journal.DeadLetter{}
 		for _, letter := range letters {
-			byOwner[ownerOf(letter)] = append(byOwner[ownerOf(letter)], letter)
+			owner := ownerOf(letter.Sink, letter.Source)
+			byOwner[owner] = append(byOwner[owner], letter)
 		}
 		for owner, letters := range byOwner {
 			if owner.Sink == "" {
@@ -81,13 +82,6 @@ func (a *api) retry(r *http.Request) (*Repair, error) {
 		}
 		return nil
 	})
-}
-
-func ownerOf(letter *journal.DeadLetter) Owner {
-	if letter.Sink != "" {
-		return Owner{Sink: letter.Sink}
-	}
-	return Owner{Source: letter.Source}
 }
 
 // redecode replaces a source's letters with what they decode to today, in one commit.
@@ -162,8 +156,8 @@ func (a *api) namedLetters(s Selection) ([]*journal.DeadLetter, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.Owner != (Owner{}) && s.Owner != ownerOf(letter) {
-			return nil, errorf(http.StatusBadRequest, "dead letter %d does not belong to %s", id, s.Sink+s.Source)
+		if err := s.CheckOwns(id, letter.Sink, letter.Source); err != nil {
+			return nil, err
 		}
 		letters = append(letters, letter)
 	}

@@ -72,19 +72,23 @@ func (c *deadDropCmd) Run(ctx context.Context, a *app) error {
 }
 
 func (c *deadDropCmd) count(ctx context.Context, client *admin.Client) (n uint64, err error) {
+	// The server words the error for a name that it does not know.
+	if _, err := client.DeadLetters(ctx, admin.DeadQuery{Owner: c.owner(), Limit: 1}); err != nil {
+		return 0, err
+	}
 	if !c.All {
 		found := map[uint64]bool{}
 		for _, id := range c.IDs {
-			if _, err := client.DeadLetter(ctx, id); err != nil {
+			letter, err := client.DeadLetter(ctx, id)
+			if err != nil {
+				return 0, err
+			}
+			if err := c.owner().CheckOwns(id, letter.Sink, letter.Source); err != nil {
 				return 0, err
 			}
 			found[id] = true
 		}
 		return uint64(len(found)), nil
-	}
-	// The server words the error for a name that it does not know.
-	if _, err := client.DeadLetters(ctx, admin.DeadQuery{Owner: c.owner(), Limit: 1}); err != nil {
-		return 0, err
 	}
 	status, err := client.Status(ctx)
 	if err != nil {
