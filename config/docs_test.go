@@ -8,11 +8,12 @@ import (
 	"testing"
 
 	"github.com/slackgate/slackgate/route"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 func reference(t *testing.T) string {
 	text, err := os.ReadFile("../docs/config.md")
-	must(t, err)
+	harness.Check(t, err)
 	return string(text)
 }
 

@@ -15,25 +15,19 @@ import (
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink/kafka"
 	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 type env map[string]string
 
 const signingSecret = "8f742231b10e8888abcd99aabbcc85a5"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // setEnv leaves none of our variables set but these, and a signing secret.
 func setEnv(t *testing.T, vars env) {
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "SLACK") {
 			t.Setenv(name, "")
-			must(t, os.Unsetenv(name))
+			harness.Check(t, os.Unsetenv(name))
 		}
 	}
 	t.Setenv("SLACK_SIGNING_SECRET", signingSecret)
@@ -49,7 +43,7 @@ func load(t *testing.T, mode Mode, text string, vars env) (*Config, error) {
 	opts := Options{Mode: mode}
 	if text != "" {
 		opts.File = "slackgate.yaml"
-		must(t, os.WriteFile(opts.File, []byte(text), 0o600))
+		harness.Check(t, os.WriteFile(opts.File, []byte(text), 0o600))
 	}
 	return Load(opts)
 }
@@ -57,7 +51,7 @@ func load(t *testing.T, mode Mode, text string, vars env) (*Config, error) {
 func mustLoad(t *testing.T, text string, vars env) *Config {
 	t.Helper()
 	cfg, err := load(t, Strict, text, vars)
-	must(t, err)
+	harness.Check(t, err)
 	return cfg
 }
 
@@ -81,7 +75,7 @@ func flows(cfg *Config) string {
 func rendered(t testing.TB, cfg *Config, json string) string {
 	t.Helper()
 	message, err := cfg.Sinks[0].Sink.Render(&event.Event{ID: "1", Source: "slack", JSON: []byte(json)})
-	must(t, err)
+	harness.Check(t, err)
 	return string(message.Body)
 }
 
@@ -242,16 +236,16 @@ sinks:
 func TestPathsStartAtTheFile(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "slackgate.yaml")
-	must(t, os.WriteFile(file, []byte(`
+	harness.Check(t, os.WriteFile(file, []byte(`
 data_dir: state
 sources:
   app:  {type: slack, signing_secrets: "${file:secret.txt}"}
   rows: {type: folder, path: in}
 `), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "secret.txt"), []byte("\ufeffabc\r\n"), 0o600))
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "secret.txt"), []byte("\ufeffabc\r\n"), 0o600))
 	setEnv(t, nil)
 	cfg, err := Load(Options{File: file})
-	must(t, err)
+	harness.Check(t, err)
 	equal(t, "secret", cfg.Sources[0].Slack.SigningSecrets, []secret.Text{"abc"})
 	equal(t, "file", cfg.Sinks[0].Sink.Traits().Target, filepath.Join(dir, "state", "events.jsonl"))
 	if target := cfg.Sources[1].Reader.Health().Target; !strings.HasPrefix(target, filepath.Join(dir, "in")) {
@@ -264,7 +258,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16 := func(order unicode.Endianness) string {
 		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(windows)
-		must(t, err)
+		harness.Check(t, err)
 		return text
 	}
 	want := rendered(t, mustLoad(t, clean, nil), `{"n":1}`)
@@ -289,7 +283,7 @@ sinks:
   team: {type: slack, token: "${env:NO_TOKEN}", channel: C1, text: hi}
 `
 	cfg, err := load(t, Lenient, file, nil)
-	must(t, err)
+	harness.Check(t, err)
 	equal(t, "secrets", len(cfg.Sources[0].Slack.SigningSecrets), 0)
 	equal(t, "warnings", len(cfg.Warnings), 4)
 
@@ -300,7 +294,7 @@ sinks:
 		t.Error("a variable that is no secret was done without")
 	}
 	cfg, err = load(t, NoShorthandSecret, "", env{"SLACK_SIGNING_SECRET": "", "SLACKGATE_WEBHOOK_URL": "http://a", "SLACKGATE_WEBHOOK_SIGN": "slack"})
-	must(t, err)
+	harness.Check(t, err)
 	equal(t, "secrets", len(cfg.Sources[0].Slack.SigningSecrets), 0)
 }
 
@@ -310,7 +304,7 @@ func TestLoadProcessIgnoresTheSections(t *testing.T) {
 		t.Fatal("the file should not load")
 	}
 	process, err := LoadProcess("slackgate.yaml")
-	must(t, err)
+	harness.Check(t, err)
 	equal(t, "admin_addr", process.AdminAddr, ":9")
 	equal(t, "admin_token", process.AdminToken, "")
 }

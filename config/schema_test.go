@@ -17,6 +17,7 @@ import (
 	"github.com/slackgate/slackgate/handler"
 	"github.com/slackgate/slackgate/internal/setting"
 	"github.com/slackgate/slackgate/route"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 // The generator lives in a test, which keeps it and its library out of the binary.
@@ -31,13 +32,13 @@ const (
 func TestSchemaIsCurrent(t *testing.T) {
 	t.Chdir("..")
 	want, err := json.MarshalIndent(newSchemaMaker(t).root(), "", "  ")
-	must(t, err)
+	harness.Check(t, err)
 	want = append(want, '\n')
 	if *update {
-		must(t, os.WriteFile(schemaFile, want, 0o644))
+		harness.Check(t, os.WriteFile(schemaFile, want, 0o644))
 	}
 	got, err := os.ReadFile(schemaFile)
-	must(t, err)
+	harness.Check(t, err)
 	if !bytes.Equal(got, want) {
 		t.Errorf("%s is out of date; run: go test ./config -run TestSchemaIsCurrent -update", schemaFile)
 	}
@@ -67,7 +68,7 @@ func newSchemaMaker(t *testing.T) *schemaMaker {
 		FieldNameTag: "yaml", Anonymous: true, DoNotReference: true, RequiredFromJSONSchemaTags: true, Mapper: valueSchema,
 	}}
 	for _, folder := range []string{"config", "forward/sink", "handler", "internal", "monitor", "route", "source"} {
-		must(t, m.AddGoComments(module, folder))
+		harness.Check(t, m.AddGoComments(module, folder))
 	}
 	return m
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slackgate/slackgate/admin"
 	"github.com/slackgate/slackgate/config"
 	"github.com/slackgate/slackgate/forward"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/journal"
 	"github.com/slackgate/slackgate/monitor"
 )
@@ -93,7 +94,7 @@ func (r remote) connect(ctx context.Context, a *app) (*admin.Client, error) {
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("%s is in use, but %w; if the server is in a container, run this there, or use --server", dir, err)
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 100*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -127,13 +128,4 @@ func (a *app) openFolder(process config.Process) (*admin.Client, error) {
 		return nil, err
 	}
 	return admin.NewLocalClient(admin.Backend{Journal: j, Forwarder: forwarder, Monitor: jobs}, release), nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

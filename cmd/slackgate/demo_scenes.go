@@ -17,6 +17,7 @@ import (
 	"github.com/slackgate/slackgate/forward"
 	"github.com/slackgate/slackgate/handler"
 	"github.com/slackgate/slackgate/internal/secret"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/verify"
 )
 
@@ -210,10 +211,8 @@ func caption(json string) string {
 
 func await(ctx context.Context, condition func() bool) error {
 	for !condition() {
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, 10*time.Millisecond) != nil {
 			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 	return nil

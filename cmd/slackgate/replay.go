@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slackgate/slackgate/admin"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/monitor"
 )
 
@@ -73,7 +74,7 @@ func (c *replayCmd) watch(ctx context.Context, a *app, client *admin.Client, rep
 	progress := a.newProgress()
 	defer progress.clear()
 	for !replay.Finished {
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 		status, err := client.Status(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/source"
 )
 
@@ -41,10 +42,8 @@ func (s *Source) Run(ctx context.Context, store source.Store) {
 		} else if s.down.Set("") {
 			s.log.Info("reading the folder again")
 		}
-		select {
-		case <-ctx.Done():
+		if wait.For(ctx, pause) != nil {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/journal"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 // record has the headers given as name=value.
@@ -34,7 +35,7 @@ func decodeOne(t *testing.T, src *Source, r *kgo.Record) journal.Batch {
 	t.Helper()
 	var batch journal.Batch
 	_, err := src.decodeInto(t.Context(), &batch, envelopeOf(r), r.Value, time.Time{})
-	must(t, err)
+	harness.Check(t, err)
 	return batch
 }
 
@@ -129,7 +130,7 @@ func TestDeadLetterIsDecodedUnderNewSettings(t *testing.T) {
 		t.Errorf("under the same settings: %+v, %v", batch, err)
 	}
 	batch, err = build(t, avro).Redecode(t.Context(), letter)
-	must(t, err)
+	harness.Check(t, err)
 	if e := batch.Events[0]; string(e.JSON) != paymentJSON || e.ID != "payments:2:7:1000" || e.Key != "k" || !slices.Equal(batch.Mends, []uint64{5}) {
 		t.Errorf("as Avro: %+v", batch)
 	}
@@ -189,7 +190,7 @@ func TestRegistryLogin(t *testing.T) {
 		avro.SchemaRegistry.URL = secret.Text(strings.Replace(registry.URL(), "//", "//"+login, 1))
 		return c.source(avro)
 	}
-	must(t, withLogin("me:hunter2@").Check(t.Context()))
+	harness.Check(t, withLogin("me:hunter2@").Check(t.Context()))
 	if err := withLogin("me:hunter3@").Check(t.Context()); err == nil || !strings.Contains(err.Error(), "refused the login") || strings.Contains(err.Error(), "hunter") {
 		t.Errorf("with a wrong password: %v", err)
 	}

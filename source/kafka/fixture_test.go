@@ -18,8 +18,10 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/journal"
 	"github.com/slackgate/slackgate/source"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 const (
@@ -33,22 +35,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 // memoryStore keeps all it is given, repeats too, so that tests can see them.
@@ -75,7 +61,7 @@ func (m *memoryStore) AwaitRoom(ctx context.Context, _ string) error {
 func (m *memoryStore) waitWhile(ctx context.Context, condition *bool) error {
 	for set := true; set && ctx.Err() == nil; {
 		if m.with(func() { set = *condition }); set {
-			pause(ctx, 10*time.Millisecond)
+			_ = wait.For(ctx, 10*time.Millisecond)
 		}
 	}
 	return ctx.Err()
@@ -119,7 +105,7 @@ func (m *memoryStore) values() (values []string) {
 // expect waits for as many events as there are values, and wants exactly those.
 func (m *memoryStore) expect(t *testing.T, want ...string) {
 	t.Helper()
-	eventually(t, "the events "+strings.Join(want, " "), func() bool { return len(m.values()) >= len(want) })
+	harness.Eventually(t, "the events "+strings.Join(want, " "), func() bool { return len(m.values()) >= len(want) })
 	if got := m.values(); !slices.Equal(got, want) {
 		t.Fatalf("stored %v, want %v", got, want)
 	}
@@ -144,14 +130,14 @@ func newCluster(t *testing.T, partitions int32, options ...kfake.Opt) *cluster {
 func (c *cluster) start(options ...kfake.Opt) {
 	var err error
 	c.Cluster, err = kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second))...)
-	must(c.t, err)
+	harness.Check(c.t, err)
 	c.t.Cleanup(c.Close)
 }
 
 func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.ListenAddrs()...),
 		kgo.DefaultProduceTopic(testTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
-	must(c.t, err)
+	harness.Check(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
 }
@@ -160,7 +146,7 @@ func (c *cluster) admin() *kadm.Client { return kadm.NewClient(c.client()) }
 
 func (c *cluster) produce(records ...*kgo.Record) {
 	c.t.Helper()
-	must(c.t, c.client().ProduceSync(c.t.Context(), records...).FirstErr())
+	harness.Check(c.t, c.client().ProduceSync(c.t.Context(), records...).FirstErr())
 }
 
 func (c *cluster) produceTo(partition int32, values ...string) {
@@ -175,7 +161,7 @@ func (c *cluster) produceTo(partition int32, values ...string) {
 func (c *cluster) awaitCommit(partition int32, offset int64) (commit kadm.OffsetResponse) {
 	c.t.Helper()
 	admin := c.admin()
-	eventually(c.t, "a commit at "+strconv.FormatInt(offset, 10), func() (found bool) {
+	harness.Eventually(c.t, "a commit at "+strconv.FormatInt(offset, 10), func() (found bool) {
 		offsets, _ := admin.FetchOffsets(c.t.Context(), testGroup) // The group may not exist yet.
 		commit, found = offsets.Lookup(testTopic, partition)
 		return found && commit.At == offset
@@ -187,7 +173,7 @@ func (c *cluster) commit(offset kadm.Offset) {
 	c.t.Helper()
 	offsets := kadm.Offsets{}
 	offsets.Add(offset)
-	must(c.t, c.admin().CommitAllOffsets(c.t.Context(), testGroup, offsets))
+	harness.Check(c.t, c.admin().CommitAllOffsets(c.t.Context(), testGroup, offsets))
 }
 
 func (c *cluster) source(settings Settings) *Source {
@@ -203,7 +189,7 @@ func build(t testing.TB, settings Settings) *Source {
 		settings.Brokers = []string{"127.0.0.1:1"}
 	}
 	src, problems := settings.Build(source.Env{Name: "in", Log: zaptest.NewLogger(t)})
-	must(t, problems.Err())
+	harness.Check(t, problems.Err())
 	return src.(*Source)
 }
 
@@ -218,10 +204,10 @@ func run(t *testing.T, src *Source, store source.Store) (stop func()) {
 
 func awaitDown(t *testing.T, src *Source, why string) {
 	t.Helper()
-	eventually(t, "the source to say "+why, func() bool { return strings.Contains(src.Health().Down, why) })
+	harness.Eventually(t, "the source to say "+why, func() bool { return strings.Contains(src.Health().Down, why) })
 }
 
 func awaitUp(t *testing.T, src *Source) {
 	t.Helper()
-	eventually(t, "the source to be well", func() bool { return src.Health().Down == "" })
+	harness.Eventually(t, "the source to be well", func() bool { return src.Health().Down == "" })
 }

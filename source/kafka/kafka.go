@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/slackgate/slackgate/internal/kafkaconn"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/source"
 )
 
@@ -53,7 +54,7 @@ func (s *Source) Run(ctx context.Context, store source.Store) {
 			s.log.Warn("the topic was deleted and created again; reading the new one", zap.String("topic", s.topic))
 		default:
 			s.report(&s.unreachable, err)
-			pause(ctx, retryPause)
+			_ = wait.For(ctx, retryPause)
 		}
 	}
 }
@@ -102,12 +103,5 @@ func (s *Source) report(condition *source.Condition, err error) {
 		}
 	} else if condition.Get() != "" && condition.Set("") && s.Health().Down == "" {
 		s.log.Info("reading from Kafka again", zap.String("topic", s.topic))
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

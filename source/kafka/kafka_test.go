@@ -20,6 +20,7 @@ import (
 	"github.com/slackgate/slackgate/internal/kafkaconn"
 	"github.com/slackgate/slackgate/internal/setting"
 	"github.com/slackgate/slackgate/source"
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 func TestBadRecordsAndTombstonesDoNotStopReading(t *testing.T) {
@@ -45,9 +46,9 @@ func TestOnlyCommittedTransactionsAreRead(t *testing.T) {
 	c, store := newCluster(t, 1), &memoryStore{}
 	producer := c.client(kgo.TransactionalID("tx"))
 	for i, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
-		must(t, producer.BeginTransaction())
-		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(strconv.Itoa(i))).FirstErr())
-		must(t, producer.EndTransaction(t.Context(), end))
+		harness.Check(t, producer.BeginTransaction())
+		harness.Check(t, producer.ProduceSync(t.Context(), kgo.StringRecord(strconv.Itoa(i))).FirstErr())
+		harness.Check(t, producer.EndTransaction(t.Context(), end))
 	}
 	run(t, c.source(fromEarliest), store)
 	c.awaitCommit(0, 6)
@@ -101,16 +102,16 @@ func TestTLS(t *testing.T) {
 		settings.TLS = true
 	}
 	path := filepath.Join(t.TempDir(), "ca.pem")
-	must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	harness.Check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	settings.CAFile = setting.InputPath(path)
-	must(t, c.source(settings).Check(t.Context()))
+	harness.Check(t, c.source(settings).Check(t.Context()))
 }
 
 func TestBatchThatDecompressesTooFarBecomesADeadLetter(t *testing.T) {
 	const limit = 1 << 20
 	c, store := newCluster(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "100000000"})), &memoryStore{}
 	producer := c.client(kgo.ProducerBatchMaxBytes(2*limit), kgo.ProducerBatchCompression(kgo.Lz4Compression()))
-	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Value: make([]byte, limit+1)}).FirstErr())
+	harness.Check(t, producer.ProduceSync(t.Context(), &kgo.Record{Value: make([]byte, limit+1)}).FirstErr())
 	c.produceTo(0, "1")
 	src := c.source(fromEarliest)
 	src.maxUnpacked = limit
@@ -154,7 +155,7 @@ func TestMissingTopicIsAwaitedAndReadWhole(t *testing.T) {
 	awaitDown(t, src, "the topic payments does not exist")
 	stop()
 
-	must(t, c.CreateTopic(testTopic, 1, nil))
+	harness.Check(t, c.CreateTopic(testTopic, 1, nil))
 	c.produceTo(0, "1")
 	run(t, src, store)
 	store.expect(t, "1")
@@ -170,7 +171,7 @@ func TestBrokerOutageIsWaitedOut(t *testing.T) {
 	c.awaitCommit(0, 1)
 
 	address, err := net.ResolveTCPAddr("tcp", c.ListenAddrs()[0])
-	must(t, err)
+	harness.Check(t, err)
 	c.Close()
 	awaitDown(t, src, "cannot connect to the broker at "+address.String())
 	c.start(data, kfake.Ports(address.Port))
@@ -189,7 +190,7 @@ func TestLogins(t *testing.T) {
 				t.Errorf("with no login: %v", err)
 			}
 			settings.SASL = kafkaconn.SASL{Mechanism: mechanism, Username: "gate", Password: "right"}
-			must(t, c.source(settings).Check(t.Context()))
+			harness.Check(t, c.source(settings).Check(t.Context()))
 
 			settings.SASL.Password = "wrong"
 			src := c.source(settings)

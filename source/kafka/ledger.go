@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 // commitInterval is the least time between commits. After a crash, another
@@ -71,7 +73,7 @@ func (l *ledger) keepCommitting(ctx context.Context, member *kgo.Client) {
 		err := l.commit(ctx, member)
 		if err == nil {
 			failing = false
-			pause(ctx, commitInterval)
+			_ = wait.For(ctx, commitInterval)
 			continue
 		}
 		if !failing && !isRebalance(err) && ctx.Err() == nil {
@@ -79,7 +81,7 @@ func (l *ledger) keepCommitting(ctx context.Context, member *kgo.Client) {
 			l.log.Warn("cannot commit offsets; trying again", zap.String("topic", l.topic), zap.Error(err))
 		}
 		l.wake()
-		pause(ctx, retryPause)
+		_ = wait.For(ctx, retryPause)
 	}
 }
 

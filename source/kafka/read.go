@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/journal"
 )
 
@@ -37,7 +38,7 @@ func (se *session) read(ctx context.Context) {
 			return
 		}
 		if se.report(&se.stalled, err); err != nil {
-			pause(ctx, retryPause)
+			_ = wait.For(ctx, retryPause)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/slackgate/slackgate/test/harness"
 )
 
 var fromEarliest = Settings{Start: "earliest"}
@@ -87,7 +89,7 @@ func TestResetOutlivesAnotherMembersCommit(t *testing.T) {
 	c.commit(kadm.Offset{Topic: testTopic, At: 1, LeaderEpoch: -1})
 
 	stop := run(t, c.source(Settings{}), &memoryStore{crowded: true})
-	eventually(t, "the other member's commit", func() bool { return c.awaitCommit(0, 1).Metadata != "" })
+	harness.Eventually(t, "the other member's commit", func() bool { return c.awaitCommit(0, 1).Metadata != "" })
 	stop()
 	run(t, c.source(Settings{}), store)
 	store.expect(t, "1", "2", "3", "2", "3")
@@ -97,15 +99,15 @@ func TestExpiredOffsetsLoseNothing(t *testing.T) {
 	c := newCluster(t, 1)
 	store, _ := readThree(t, c)
 	_, err := c.admin().DeleteGroup(t.Context(), testGroup)
-	must(t, err)
+	harness.Check(t, err)
 	c.produceTo(0, "4")
 	run(t, c.source(Settings{}), store)
 	store.expect(t, "1", "2", "3", "4")
 }
 
 func (c *cluster) recreateTopic(values ...string) {
-	must(c.t, c.DeleteTopic(testTopic))
-	must(c.t, c.CreateTopic(testTopic, 1, nil))
+	harness.Check(c.t, c.DeleteTopic(testTopic))
+	harness.Check(c.t, c.CreateTopic(testTopic, 1, nil))
 	c.produceTo(0, values...)
 }
 
@@ -132,7 +134,7 @@ func TestRecreatedTopicLosesNothing(t *testing.T) {
 		store, _ := readThree(t, c)
 		run(t, c.source(Settings{}), store)
 		_, err := c.WaitGroupStable(t.Context(), testGroup, 1)
-		must(t, err)
+		harness.Check(t, err)
 		c.recreateTopic(want[3:]...)
 		store.expect(t, want...)
 	})
@@ -143,7 +145,7 @@ func TestNewPartitionIsReadFromItsStart(t *testing.T) {
 	run(t, c.source(Settings{}), store)
 	c.awaitCommit(0, 0)
 	_, err := c.admin().UpdatePartitions(t.Context(), 2, testTopic)
-	must(t, err)
+	harness.Check(t, err)
 	c.produceTo(1, "1")
 	store.expect(t, "1")
 }
@@ -152,7 +154,7 @@ func TestRecordsPastRetentionAreNotWaitedFor(t *testing.T) {
 	c := newCluster(t, 1)
 	store, _ := readThree(t, c)
 	c.produceTo(0, "4", "5")
-	must(t, c.DeleteRecords(testTopic, 0, 4))
+	harness.Check(t, c.DeleteRecords(testTopic, 0, 4))
 	run(t, c.source(Settings{}), store)
 	store.expect(t, "1", "2", "3", "5")
 }
@@ -164,12 +166,12 @@ func TestPausedMemberSharesItsPartitions(t *testing.T) {
 	paused, busy := &memoryStore{crowded: true}, &memoryStore{}
 	run(t, c.source(fromEarliest), paused)
 	_, err := c.WaitGroupStable(t.Context(), testGroup, 1)
-	must(t, err)
+	harness.Check(t, err)
 
 	run(t, c.source(fromEarliest), busy)
-	eventually(t, "the second member to read", func() bool { return len(busy.values()) > 0 })
+	harness.Eventually(t, "the second member to read", func() bool { return len(busy.values()) > 0 })
 	paused.with(func() { paused.crowded = false })
-	eventually(t, "the first member to read", func() bool { return len(paused.values()) > 0 })
+	harness.Eventually(t, "the first member to read", func() bool { return len(paused.values()) > 0 })
 	if got := slices.Sorted(slices.Values(append(paused.values(), busy.values()...))); !slices.Equal(got, []string{"0", "1"}) {
 		t.Errorf("the members stored %v", got)
 	}

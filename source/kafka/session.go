@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/slackgate/slackgate/internal/wait"
 	"github.com/slackgate/slackgate/journal"
 	"github.com/slackgate/slackgate/source"
 )
@@ -183,7 +184,7 @@ func (se *session) groupOptions() []kgo.Opt {
 // watch probes the topic, also while reading is paused, until the session must end.
 func (se *session) watch(ctx context.Context, partitions int) error {
 	for {
-		pause(ctx, probeInterval)
+		_ = wait.For(ctx, probeInterval)
 		topic, err := se.probe(ctx, se.admin)
 		switch {
 		case ctx.Err() != nil:

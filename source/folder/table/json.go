@@ -3,6 +3,8 @@ package table
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/slackgate/slackgate/internal/jsontext"
 )
 
 // Encoder writes rows as JSON objects, with keys in the header's order.
@@ -17,7 +19,7 @@ func NewEncoder(layout Layout) *Encoder {
 	e := &Encoder{columns: layout.Columns, keys: make([][]byte, len(layout.Columns))}
 	for i, column := range layout.Columns {
 		if !column.Omitted() {
-			e.keys[i] = append(appendString([]byte{','}, []byte(column.Name)), ':')
+			e.keys[i] = append(jsontext.AppendUTF8([]byte{','}, []byte(column.Name)), ':')
 		}
 	}
 	return e
@@ -53,7 +55,7 @@ func (c *Column) appendValue(dst, cell []byte) (_ []byte, fits bool) {
 	case len(cell) == 0:
 		return append(dst, "null"...), true
 	case c.Type == String:
-		return appendString(dst, cell), true
+		return jsontext.AppendUTF8(dst, cell), true
 	case c.Type == Boolean:
 		word := boolean(cell)
 		return append(dst, word...), word != ""
@@ -67,28 +69,4 @@ func (c *Column) appendValue(dst, cell []byte) (_ []byte, fits bool) {
 	}
 	whole, fraction, _ := bytes.Cut(dst[start:], []byte("."))
 	return dst[:start+len(whole)], len(bytes.TrimLeft(fraction, "0")) == 0 && !bytes.ContainsAny(whole, "eE")
-}
-
-// appendString quotes valid UTF-8 without the allocations of encoding/json.
-func appendString(dst, text []byte) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	from := 0
-	for i, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst, from = append(dst, text[from:i]...), i+1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\n':
-			dst = append(dst, `\n`...)
-		case '\t':
-			dst = append(dst, `\t`...)
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
-		}
-	}
-	return append(append(dst, text[from:]...), '"')
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/internal/jsontext"
 )
 
 //go:embed bodies/*.tmpl
@@ -101,10 +102,4 @@ func valuesOf(f Fields, now time.Time) values {
 }
 
 // quote writes a JSON string that, like Slack's, leaves <@mentions> readable.
-func quote(text string) (string, error) {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(text)
-	return quoted.String(), err
-}
+func quote(text string) string { return string(jsontext.AppendString(nil, text)) }
