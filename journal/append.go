@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slackgate/slackgate/event"
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 // maxQueued bounds the memory that piles up behind a stalled disk.
@@ -176,7 +177,7 @@ func (j *Journal) AppendBatch(ctx context.Context, batch Batch) error {
 				return err
 			}
 		}
-		if err := sleep(ctx, roomPoll); err != nil {
+		if err := wait.For(ctx, roomPoll); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 // idLifetime outlasts Slack's retries, which may go on for a day.
@@ -76,7 +78,7 @@ func (j *Journal) sweepIDs(ctx context.Context) {
 
 	j.ids.locked(func() { j.ids.next = newBloomFilter() })
 	for from := []byte{spaceIDs}; from != nil; from = j.sweepPage(from, expired) {
-		if sleep(ctx, time.Millisecond) != nil {
+		if wait.For(ctx, time.Millisecond) != nil {
 			return
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 const (
@@ -105,7 +106,7 @@ func Open(opts Options) (*Journal, error) {
 		j.every(ctx, time.Second, func() { j.abandonAsks(askLifetime) })
 		j.tasks.Go(func() { j.expireLoop(ctx) })
 		j.tasks.Go(func() {
-			for j.sweepIDs(ctx); sleep(ctx, time.Hour) == nil; {
+			for j.sweepIDs(ctx); wait.For(ctx, time.Hour) == nil; {
 				j.sweepIDs(ctx)
 			}
 		})
@@ -128,19 +129,10 @@ func (j *Journal) checkFormat() error {
 
 func (j *Journal) every(ctx context.Context, period time.Duration, task func()) {
 	j.tasks.Go(func() {
-		for sleep(ctx, period) == nil {
+		for wait.For(ctx, period) == nil {
 			task()
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // use runs f unless the journal is closed, and keeps it open meanwhile.

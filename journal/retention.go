@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 func (j *Journal) expireLoop(ctx context.Context) {
 	eventsEvery := min(j.opts.Retention/4, time.Minute)
 	lastEvents := time.Now()
-	for sleep(ctx, time.Second) == nil {
+	for wait.For(ctx, time.Second) == nil {
 		now := time.Now()
 		switch {
 		case j.Space().Level >= Low:

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/slackgate/slackgate/internal/setting"
+	"github.com/slackgate/slackgate/internal/wait"
 )
 
 const (
@@ -106,7 +107,7 @@ func device(path string) (uint64, error) {
 // AwaitRoom blocks while space is tight or too many of a source's events wait.
 func (j *Journal) AwaitRoom(ctx context.Context, source string) error {
 	for j.Space().Level >= Tight || j.Waiting(source) >= maxWaiting {
-		if err := sleep(ctx, roomPoll); err != nil {
+		if err := wait.For(ctx, roomPoll); err != nil {
 			return err
 		}
 	}
