@@ -74,6 +74,14 @@ func (w *worker) read() (more bool) {
 	return more
 }
 
+// behind reports whether more could be read at once.
+func (w *worker) behind() bool {
+	return slices.ContainsFunc(w.feeds, func(f *feed) bool {
+		_, unread := f.unread.Remaining(w.journal.End(f.source))
+		return unread >= pageBytes && w.mayRead(f)
+	})
+}
+
 // full leaves room for one message per sender, however large.
 func (w *worker) full(f *feed) bool {
 	return f.bytes >= w.windowBytes && (len(f.window) > w.traits.Concurrency || f.open > w.traits.Concurrency)

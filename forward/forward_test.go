@@ -321,3 +321,16 @@ func TestAWindowCountsAllThatItsPagesKeepInMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogBehindAFilterDrainsWithoutRests(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.padding = 20 << 10
+		s := batched()
+		r.start(r.to("s", s, route.Settings{When: "n % 10 == 0"}))
+		r.send(series("a", 1, 500)...)
+		r.pass(2 * batchSpacing)
+		if got := len(s.got()); got != 50 {
+			r.Errorf("%d of 50 were delivered", got)
+		}
+	})
+}

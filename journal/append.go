@@ -17,7 +17,7 @@ const maxQueued = 32 << 20
 type queue struct {
 	mu     sync.Mutex
 	next   *group
-	spare  *staging
+	spare  []*staging
 	closed bool
 	wake   chan struct{}
 }
@@ -70,10 +70,7 @@ func (q *queue) join(add func(*group)) (*group, error) {
 		return nil, err
 	}
 	if q.next == nil {
-		q.next = &group{staging: q.spare, done: make(chan struct{})}
-		if q.spare = nil; q.next.staging == nil {
-			q.next.staging = new(staging)
-		}
+		q.next = &group{staging: q.staging(), done: make(chan struct{})}
 		q.wake <- struct{}{}
 	}
 	add(q.next)
@@ -104,6 +101,17 @@ func (q *queue) take() *group {
 	return g
 }
 
+// staging is called with the lock held. Two at most are ever in use.
+func (q *queue) staging() *staging {
+	last := len(q.spare) - 1
+	if last < 0 {
+		return new(staging)
+	}
+	s := q.spare[last]
+	q.spare = q.spare[:last]
+	return s
+}
+
 func (q *queue) recycle(s *staging) {
 	const keepUpTo = 4 << 20
 	if cap(s.buf) > keepUpTo {
@@ -112,7 +120,7 @@ func (q *queue) recycle(s *staging) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s.buf, s.events = s.buf[:0], s.events[:0]
-	q.spare = s
+	q.spare = append(q.spare, s)
 }
 
 func (q *queue) close() {

@@ -68,13 +68,19 @@ func (j *Journal) storeOptions() *pebble.Options {
 		CacheSize:                   40 << 20,
 		MemTableSize:                8 << 20,
 		MemTableStopWritesThreshold: 4,
+		// Each flush holds a few ids from all over their range, and merging it
+		// rewrites them all. Since ids are seldom looked up, many flushes can wait.
+		L0CompactionThreshold: 32,
 		// A stalled write is a missed ack, so reads pay for bursts instead.
 		L0StopWritesThreshold: 1000,
 		// Expired events give back their space only once the deletion is flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	opts.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	// Events are written once, by a flush, where compression would cost a bulk
+	// load a tenth of its speed. What is compacted, such as ids, is compressed.
+	opts.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+	opts.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	opts.Experimental.SpanPolicyFunc = splitTables
 	return opts
 }

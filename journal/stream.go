@@ -149,6 +149,9 @@ func appendChunk(records []Record, source string, lastSeq uint64, chunk []byte, 
 	return records
 }
 
+// minRecordSize is less than nearly any record takes.
+const minRecordSize = 128
+
 // Read returns a source's first records with numbers in (after, until]. It
 // stops at the end of the chunk that passes maxBytes, and returns none only if
 // there are none.
@@ -159,6 +162,11 @@ func (j *Journal) Read(source string, after, until uint64, maxBytes int) (record
 	}
 	err = j.use(func() {
 		for k, chunk := range j.entries(chunkKey(source, after+1), chunkKey(source, end+1), false) {
+			if records == nil {
+				// The first chunk tells about how many records there will be.
+				count := (&decoder{chunk}).chunkHeader().count
+				records = make([]Record, 0, min(count*(maxBytes/len(chunk)+2), int(min(until, end)-after), count+maxBytes/minRecordSize))
+			}
 			records = appendChunk(records, source, keyNumber(k), chunk, after, until)
 			if maxBytes -= len(chunk); maxBytes <= 0 || keyNumber(k) >= until {
 				return

@@ -32,7 +32,7 @@ type gateway struct {
 
 // startGateway returns once requests are being served. On an error, nothing is left open.
 func startGateway(e *engine) (*gateway, error) {
-	public, err := net.Listen("tcp", e.cfg.Addr)
+	public, err := handler.Listen(e.cfg.Addr)
 	if err != nil {
 		return nil, cannotListen(err, e.cfg.Addr, "SLACKGATE_ADDR")
 	}
@@ -55,6 +55,7 @@ func startGateway(e *engine) (*gateway, error) {
 	g.serve(public, g.handler)
 	g.watchers.start(func(context.Context) { g.listenerEnded(g.admin.Serve()) })
 	g.watchers.start(e.monitor.Run)
+	g.watchers.start(paceCollector)
 	for _, s := range e.cfg.Sources {
 		if s.Reader != nil {
 			g.readers.start(func(ctx context.Context) { s.Reader.Run(ctx, e.journal) })

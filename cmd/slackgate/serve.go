@@ -14,6 +14,7 @@ import (
 type serveCmd struct{ ngrokFlags }
 
 func (c *serveCmd) Run(ctx context.Context, a *app) error {
+	allowTwoThreads()
 	hurry, release := secondSignal()
 	defer release()
 
