@@ -94,7 +94,7 @@ func (w *worker) dispatch() (more bool) {
 			w.spare = append(w.spare, a)
 			return true
 		}
-		if !full && w.traits.BatchSize > 1 && !w.behind() {
+		if !full && w.traits.BatchSize > 1 && !w.behind(journal.Replayed) {
 			w.restUntil = w.now.Add(batchSpacing)
 		}
 		if w.inFlight++; a.background {

@@ -74,11 +74,11 @@ func (w *worker) read() (more bool) {
 	return more
 }
 
-// behind reports whether more could be read at once.
-func (w *worker) behind() bool {
+// behind reports whether a feed of this class, or a more urgent one, could read on at once.
+func (w *worker) behind(class journal.Class) bool {
 	return slices.ContainsFunc(w.feeds, func(f *feed) bool {
 		_, unread := f.unread.Remaining(w.journal.End(f.source))
-		return unread >= pageBytes && w.mayRead(f)
+		return f.class <= class && unread >= pageBytes && w.mayRead(f)
 	})
 }
 

@@ -146,10 +146,7 @@ func (w *worker) turn() (pause time.Duration, ok bool) {
 	w.save()
 
 	if more {
-		// Acks come first.
-		w.mu.Unlock()
-		runtime.Gosched()
-		w.mu.Lock()
+		w.giveWay()
 		return 0, true
 	}
 	pause = tick
@@ -159,6 +156,17 @@ func (w *worker) turn() (pause time.Duration, ok bool) {
 		}
 	}
 	return pause, w.unsaved || w.resting() || w.active() && len(w.all) > 0 || w.maxBacklog() > 0
+}
+
+// giveWay lets acks come first. A backlog has to catch up with them, so only a
+// replay waits until they are done.
+func (w *worker) giveWay() {
+	onlyReplaying := len(w.replays()) > 0 && !w.behind(journal.Live)
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	if runtime.Gosched(); onlyReplaying {
+		w.journal.GiveWay()
+	}
 }
 
 func (w *worker) wait(changed <-chan struct{}, timer <-chan time.Time, stop <-chan struct{}) {

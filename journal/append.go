@@ -10,14 +10,20 @@ import (
 	"github.com/slackgate/slackgate/internal/wait"
 )
 
-// maxQueued bounds the memory that piles up behind a stalled disk.
-const maxQueued = 32 << 20
+const (
+	// maxQueued bounds the memory that piles up behind a stalled disk.
+	maxQueued = 32 << 20
+	// longestGiveWay keeps searches and replays going when the disk is slow.
+	longestGiveWay = 10 * time.Millisecond
+)
 
 // queue collects appends while the commit before them is being written.
 type queue struct {
-	mu     sync.Mutex
-	next   *group
-	spare  []*staging
+	mu    sync.Mutex
+	next  *group
+	spare []*staging
+	// acks is closed once the latest group with a request of Slack's is on disk.
+	acks   chan struct{}
 	closed bool
 	wake   chan struct{}
 }
@@ -144,7 +150,7 @@ func (j *Journal) AppendAsked(e *event.Event, sink string, deadline time.Time) (
 	}
 	var mine int
 	g, err := j.queue.join(func(g *group) {
-		mine = len(g.receipts)
+		mine, j.queue.acks = len(g.receipts), g.done
 		g.receipts = append(g.receipts, Receipt{})
 		g.add(e.Source, e, sink, mine)
 	})
@@ -163,6 +169,20 @@ func (j *Journal) AppendAsked(e *event.Event, sink string, deadline time.Time) (
 		return g.receipts[mine], nil
 	case <-timeout.C:
 		return Receipt{}, ErrSlow
+	}
+}
+
+// GiveWay waits for the acks that are under way. Work that nobody is waiting
+// for calls it between its steps, and so takes only the time that Slack leaves.
+func (j *Journal) GiveWay() {
+	j.queue.mu.Lock()
+	acks := j.queue.acks
+	j.queue.mu.Unlock()
+	if acks != nil {
+		select {
+		case <-acks:
+		case <-time.After(longestGiveWay):
+		}
 	}
 }
 

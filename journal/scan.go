@@ -41,7 +41,7 @@ func (j *Journal) Bounds(source string, q Query) (from, to Position) {
 // starts. It holds nothing open between two of them, so it may be read slowly.
 func (j *Journal) Scan(ctx context.Context, q Query) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
-		readers := j.readers(q)
+		readers, sinceYield := j.readers(q), 0
 		for {
 			next, err := nextReader(ctx, readers, q.NewestFirst)
 			if err != nil {
@@ -53,6 +53,10 @@ func (j *Journal) Scan(ctx context.Context, q Query) iter.Seq2[*Record, error] {
 			}
 			r := &next.page[0]
 			next.page = next.page[1:]
+			if sinceYield += r.Size(); sinceYield >= chunkSize {
+				sinceYield = 0
+				j.GiveWay()
+			}
 			if q.Within(r.Time) && !yield(r, nil) {
 				return
 			}
