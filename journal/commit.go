@@ -13,6 +13,10 @@ import (
 // mostly per key, and reading one event back costs a whole chunk.
 const chunkSize = 64 << 10
 
+// commitSpacing is the least time between commits while requests overlap. Cloud
+// disks ration their operations, and a spent ration stalls acks for far longer.
+const commitSpacing = 1500 * time.Microsecond
+
 // committer writes groups, one at a time. Since each is on disk before the next
 // begins, an id that it finds in the store is that of a durable event.
 type committer struct {
@@ -29,11 +33,16 @@ type committer struct {
 
 func (j *Journal) commitLoop() {
 	c := &committer{Journal: j, seq: j.Head(), heads: map[string]streamEnd{}, batch: j.db.NewIndexedBatch()}
+	var crowded bool
 	for range j.queue.wake {
+		if crowded {
+			time.Sleep(commitSpacing - time.Since(c.now))
+		}
 		// Requests that are ready to run get to join, and share the fsync.
 		runtime.Gosched()
 		g := j.queue.take()
 		j.ids.locked(func() { c.write(g) })
+		crowded = len(g.receipts) > 1
 		j.queue.recycle(g.staging)
 		close(g.done)
 	}
@@ -56,6 +65,8 @@ func (c *committer) write(g *group) {
 	for _, b := range g.batches {
 		c.addRest(b, &letters)
 	}
+	// This fsync also covers the ledgers' commits before it.
+	c.unsynced.Store(false)
 	c.changeDead(c.batch, letters, func() { c.must(c.batch.Commit(pebble.Sync)) })
 	c.batch.Reset()
 	c.streams.publish(c.seq, c.heads)

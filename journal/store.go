@@ -65,12 +65,12 @@ func (j *Journal) storeOptions() *pebble.Options {
 		// From this format on, Pebble tells a torn tail from corruption.
 		FormatMajorVersion: pebble.FormatWALSyncChunks,
 		// Memtables are counted against the cache.
-		CacheSize:                   40 << 20,
-		MemTableSize:                8 << 20,
-		MemTableStopWritesThreshold: 4,
+		CacheSize:                   24 << 20,
+		MemTableSize:                4 << 20,
+		MemTableStopWritesThreshold: 8,
 		// Each flush holds a few ids from all over their range, and merging it
 		// rewrites them all. Since ids are seldom looked up, many flushes can wait.
-		L0CompactionThreshold: 32,
+		L0CompactionThreshold: 64,
 		// A stalled write is a missed ack, so reads pay for bursts instead.
 		L0StopWritesThreshold: 1000,
 		// Expired events give back their space only once the deletion is flushed.
