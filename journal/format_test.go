@@ -50,9 +50,9 @@ func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
 				t.Errorf("format %d, %s:\n got %+v\nwant %+v", version, what, got, want)
 			}
 		}
-		row, err := j.Get(1)
+		rows, err := j.Find(oldRow.ID)
 		check(t, err)
-		same("a row", row.Event, oldRow)
+		same("a row", rows[0].Event, oldRow)
 		asked, err := j.Find(oldAsk.ID)
 		check(t, err)
 		same("a command", asked[0].Event, oldAsk)
@@ -81,8 +81,10 @@ func writeFolder(t *testing.T, dir string) {
 		t.Fatalf("%s exists, and a released format never changes", dir)
 	}
 	j := open(t, Options{Dir: dir, Offline: true})
+	row := oldRow
+	row.Stem = "loans.csv:"
 	check(t, j.AppendBatch(t.Context(), Batch{
-		Source: "csv", Events: []event.Event{oldRow}, Bookmarks: map[string][]byte{"loans.csv": []byte("row 2")},
+		Source: "csv", Events: []event.Event{row}, Bookmarks: map[string][]byte{"loans.csv": []byte("row 2")},
 		Dead: []DeadLetter{{Raw: []byte("a,b,c"), Position: "line 3", Context: []byte("ctx")}},
 	}))
 	// Half goes into a table file, and the rest stays in the log.

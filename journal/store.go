@@ -67,7 +67,7 @@ func (j *Journal) storeOptions() *pebble.Options {
 		// Memtables are counted against the cache.
 		CacheSize:                   24 << 20,
 		MemTableSize:                4 << 20,
-		MemTableStopWritesThreshold: 8,
+		MemTableStopWritesThreshold: 6,
 		// Each flush holds a few ids from all over their range, and merging it
 		// rewrites them all. Since ids are seldom looked up, many flushes can wait.
 		L0CompactionThreshold: 64,

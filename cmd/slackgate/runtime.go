@@ -20,7 +20,7 @@ func allowTwoThreads() {
 }
 
 // garbageAllowance is how much garbage may pile up between collections.
-const garbageAllowance = 36 << 20
+const garbageAllowance = 30 << 20
 
 // paceCollector keeps the garbage near its allowance, unless GOGC is set. Go's
 // default allows as much as is live, and that suits neither build: without cgo

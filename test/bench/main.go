@@ -132,7 +132,8 @@ func choose(names []string) ([]scenario, error) {
 // prepare builds the servers while all cores are free, then moves this process to its own.
 func (o *options) prepare() (err error) {
 	o.textbook = filepath.Join(o.dir, "textbook")
-	build := []string{"go", "build", "-C", harness.Root(), "-o", o.dir, "./test/bench/peers/textbook"}
+	// Releases are built without cgo, which changes how Pebble holds its memory.
+	build := []string{"env", "CGO_ENABLED=0", "go", "build", "-C", harness.Root(), "-o", o.dir, "./test/bench/peers/textbook"}
 	if o.slackgate == "" {
 		o.slackgate = filepath.Join(o.dir, "slackgate")
 		build = append(build, "./cmd/slackgate")
