@@ -16,6 +16,7 @@ func TestChartRendersWhatTheValuesSay(t *testing.T) {
 	const (
 		ingressPaths = "Ingress/slackgate spec.rules.0.http.paths.#.path"
 		goMemory     = `StatefulSet/slackgate spec.template.spec.containers.0.env.#(name=="GOMEMLIMIT").value`
+		publicURL    = `StatefulSet/slackgate spec.template.spec.containers.0.env.#(name=="SLACKGATE_PUBLIC_URL").value`
 		withIngress  = "--set=ingress.enabled=true,ingress.hosts={slack.example.com}"
 	)
 	for name, c := range map[string]struct {
@@ -40,13 +41,19 @@ func TestChartRendersWhatTheValuesSay(t *testing.T) {
 			"Service/slackgate spec.ports.#.targetPort":             `["http"]`,
 			"Service/slackgate-admin spec.clusterIP":                `"None"`,
 		}},
-		"paths as values":  {withIngress + ",slack.paths={/a,/b/}", map[string]string{ingressPaths: `["/a","/b"]`}},
-		"config as a map":  {withIngress + ",config.sources.app.type=slack,config.sources.app.path=/c", map[string]string{ingressPaths: `["/c"]`}},
-		"one replica":      {"--set=replicaCount=1", map[string]string{"PodDisruptionBudget/slackgate kind": ""}},
-		"a decimal limit":  {"--set=resources.limits.memory=1G", map[string]string{goMemory: `"800000000"`}},
-		"a limit in bytes": {withValues(t, "resources: {limits: {memory: 500000000}}"), map[string]string{goMemory: `"400000000"`}},
-		"no limit":         {"--set=resources.limits=null", map[string]string{goMemory: ""}},
-		"one's own limit":  {"--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=off", map[string]string{goMemory: `"off"`}},
+		"paths as values":      {withIngress + ",slack.paths={/a,/b/}", map[string]string{ingressPaths: `["/a","/b"]`}},
+		"config as a map":      {withIngress + ",config.sources.app.type=slack,config.sources.app.path=/c", map[string]string{ingressPaths: `["/c"]`}},
+		"one replica":          {"--set=replicaCount=1", map[string]string{"PodDisruptionBudget/slackgate kind": ""}},
+		"a decimal limit":      {"--set=resources.limits.memory=1G", map[string]string{goMemory: `"800000000"`}},
+		"a limit in bytes":     {withValues(t, "resources: {limits: {memory: 500000000}}"), map[string]string{goMemory: `"400000000"`}},
+		"no limit":             {"--set=resources.limits=null", map[string]string{goMemory: ""}},
+		"one's own limit":      {"--set=extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=off", map[string]string{goMemory: `"off"`}},
+		"no resources":         {withValues(t, "resources:"), map[string]string{goMemory: ""}},
+		"a wildcard host":      {withIngress + ",ingress.hosts={*.example.com,a.example.org}", map[string]string{publicURL: `"https://a.example.org"`}},
+		"a route with no host": {withValues(t, "httpRoute: {enabled: true, parentRefs: [{name: g}], hostnames: null}"), map[string]string{publicURL: ""}},
+		"a tag of digits": {"--set-string=image.repository=r,image.tag=12345678", map[string]string{
+			"StatefulSet/slackgate spec.template.spec.containers.0.image": `"r:12345678"`,
+		}},
 		"no volume": {"--set=persistence.enabled=false", map[string]string{
 			"StatefulSet/slackgate spec.volumeClaimTemplates":  "",
 			"StatefulSet/slackgate spec.template.spec.volumes": `[{"emptyDir":{},"name":"data"}]`,
@@ -81,6 +88,16 @@ func TestChartNamesEachMistake(t *testing.T) {
 		secret + "config: {admin_token: '${env:TOKEN}'}":         "config reads the variable TOKEN",
 		secret + "config: {routes: {r: {script_file: a.ts}}}":    "Add that to files",
 		secret + "config: {routes: {r: {fields: {z: x, a: z}}}}": "Helm forgets the order",
+		secret + "image: {tag: 1.0}":                             "Put image.tag in quotes",
+		secret + "image: {tag: 0123456}":                         "Put image.tag in quotes",
+		secret + "secretEnv: {SLACKGATE_EVENTS_PATH: /a}":        "use slack.paths",
+		secret + "kafka:":                                        "have kafka with nothing after it",
+		secret + "service:":                                      "have service with nothing after it",
+		secret + "replicaCount:":                                 "have replicaCount with nothing after it",
+		secret + "persistence: {enabled: null}":                  "have persistence.enabled with nothing after it",
+
+		secret + "ingress: {enabled: true, hosts: ['https://a.example.com']}": "is not a host name",
+		secret + "httpRoute: {enabled: true, hostnames: ['a.org,b.org']}":     "is not a host name",
 
 		"{httpRoute: {enabled: true, parentRefs: [{name: g}]}, config: {sources: {k: {type: kafka}}}}":        "nothing to route",
 		"{ingress: {enabled: true, hosts: [h]}, config: {sources: {s: {type: slack, path: '${env:P:-/a}'}}}}": "with no placeholder",

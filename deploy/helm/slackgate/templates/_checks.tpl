@@ -1,5 +1,6 @@
 {{/* Mistakes that the schema cannot see, and that would otherwise show only in a pod that fails or misleads. */}}
 {{- define "slackgate.checks" -}}
+{{- include "slackgate.checkBlanks" . }}
 {{- $config := include "slackgate.config" . | fromYaml }}
 {{- with $config.Error }}{{ fail (print "config is not valid YAML: " .) }}{{ end }}
 {{- $both := dict "root" . "config" $config }}
@@ -10,12 +11,36 @@
 {{- if lt $drain 0 }}
   {{- fail (printf "A replica would be killed while it stops. Raise terminationGracePeriodSeconds to at least %d, or lower shutdownDelaySeconds." (sub .Values.terminationGracePeriodSeconds $drain)) }}
 {{- end }}
+{{- if not (or (kindIs "string" .Values.image.tag) (kindIs "invalid" .Values.image.tag)) }}
+  {{- fail "Put image.tag in quotes, or give it with --set-string. As a number, 1.0 would become 1, and 0123 would become 83." }}
+{{- end }}
+{{- $variables := keys (.Values.secretEnv | default dict) }}
+{{- range .Values.extraEnv }}{{ $variables = append $variables .name }}{{ end }}
 {{- $owned := dict
   "SLACKGATE_ADDR" "service.port" "SLACKGATE_ADMIN_ADDR" "kubectl port-forward" "SLACKGATE_DATA_DIR" "persistence" "SLACKGATE_EVENTS_PATH" "slack.paths"
   "SLACKGATE_SHUTDOWN_DELAY" "shutdownDelaySeconds" "SLACKGATE_DRAIN_TIMEOUT" "terminationGracePeriodSeconds" }}
-{{- range .Values.extraEnv }}
-  {{- if hasKey $owned .name }}
-    {{- fail (printf "The chart must know %s. Take it out of extraEnv, and use %s." .name (get $owned .name)) }}
+{{- range $variables }}
+  {{- if hasKey $owned . }}
+    {{- fail (printf "The chart must know %s. Take it out of extraEnv or secretEnv, and use %s." . (get $owned .)) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A key with nothing after it is null, for which Helm drops the default. These cannot do without theirs. */}}
+{{- define "slackgate.checkBlanks" -}}
+{{- range $path := list
+  "slack" "kafka.sasl" "webhook" "image.repository" "service.port" "serviceAccount" "ingress" "httpRoute"
+  "persistence.enabled" "persistence.size" "persistence.accessModes" "podDisruptionBudget.maxUnavailable"
+  "replicaCount" "shutdownDelaySeconds" "terminationGracePeriodSeconds" "minReadySeconds"
+  "networkPolicy" "serviceMonitor" "prometheusRule" }}
+  {{- $value := $.Values }}
+  {{- $walked := list }}
+  {{- range splitList "." $path }}
+    {{- $walked = append $walked . }}
+    {{- if kindIs "invalid" (index $value .) }}
+      {{- fail (printf "The values have %s with nothing after it. Give it a value, or take the line out to keep the default." (join "." $walked)) }}
+    {{- end }}
+    {{- $value = index $value . }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -87,6 +112,11 @@
 {{- end }}
 
 {{- define "slackgate.checkWayIn" -}}
+{{- range include "slackgate.hosts" . | fromJsonArray }}
+  {{- if regexMatch "[:/, ]" . }}
+    {{- fail (printf "%q is not a host name. Give each as an entry of its own, with no scheme, port or path, as in slack.example.com." .) }}
+  {{- end }}
+{{- end }}
 {{- if and .Values.ingress.enabled (not .Values.ingress.hosts) }}
   {{- fail "Slack needs a host name. Set ingress.hosts, as in --set 'ingress.hosts={slack.example.com}'." }}
 {{- end }}

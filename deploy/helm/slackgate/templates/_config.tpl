@@ -42,11 +42,20 @@
 {{- toJson $hosts }}
 {{- end }}
 
-{{/* Empty if it is unknown, or if the config has its own. */}}
-{{- define "slackgate.publicURL" -}}
+{{/* The hosts of the ways in that are turned on, as a JSON list. */}}
+{{- define "slackgate.hosts" -}}
 {{- $hosts := list }}
 {{- if .Values.ingress.enabled }}{{ $hosts = include "slackgate.ingressHosts" . | fromJsonArray }}{{ end }}
-{{- if .Values.httpRoute.enabled }}{{ $hosts = concat $hosts .Values.httpRoute.hostnames }}{{ end }}
+{{- if .Values.httpRoute.enabled }}{{ $hosts = concat $hosts (.Values.httpRoute.hostnames | default list) }}{{ end }}
+{{- toJson $hosts }}
+{{- end }}
+
+{{/* Empty if it is unknown, or if the config has its own. A wildcard is no address. */}}
+{{- define "slackgate.publicURL" -}}
+{{- $hosts := list }}
+{{- range include "slackgate.hosts" . | fromJsonArray }}
+  {{- if not (hasPrefix "*" .) }}{{ $hosts = append $hosts . }}{{ end }}
+{{- end }}
 {{- if .Values.publicURL }}
   {{- .Values.publicURL }}
 {{- else if and $hosts (not (include "slackgate.config" . | fromYaml).public_url) }}

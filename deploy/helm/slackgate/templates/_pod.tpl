@@ -12,9 +12,8 @@ securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- end }}
 
 {{- define "slackgate.container" -}}
-{{- $image := .Values.image }}
-{{- $version := $image.tag | default .Chart.AppVersion | toYaml | trimAll `"` -}}
-image: {{ $image.repository }}{{ with $image.digest }}@{{ . }}{{ else }}:{{ $version }}{{ end }}
+{{- $image := .Values.image -}}
+image: {{ $image.repository }}{{ with $image.digest }}@{{ . }}{{ else }}:{{ $image.tag | default $.Chart.AppVersion }}{{ end }}
 imagePullPolicy: {{ $image.pullPolicy }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
@@ -22,7 +21,7 @@ resources: {{- toYaml .Values.resources | nindent 2 }}
 
 {{/* 80% of the memory limit, in bytes. The rest is for the program's code and for what the collector has yet to free. */}}
 {{- define "slackgate.goMemoryLimit" -}}
-{{- with (.Values.resources.limits).memory }}
+{{- with ((.Values.resources).limits).memory }}
 {{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
 {{- $unit := regexFind "[kKMGT]i?$" (toString .) }}
 {{- with mulf (toString . | trimSuffix $unit) (get $units $unit) 0.8 | int64 }}{{ . }}{{ end }}

@@ -1,3 +1,5 @@
+{{- /* Helm renders this file first. */}}
+{{- include "slackgate.checkBlanks" . -}}
 apiVersion: v1
 kind: Pod
 metadata:
