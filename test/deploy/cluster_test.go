@@ -115,6 +115,10 @@ func TestChartInACluster(t *testing.T) {
 		harness.MustRun(t, c.helm("upgrade", release, next+"/slackgate-9.0.0.tgz", values, "--set", "replicaCount=4,kafka.brokers={new}"))
 		mustHave(t, c.kubectl("", "get", "statefulset", release, "-o", "yaml"), "replicas: 4", "value: new", "version: 9.0.0")
 
+		// As in draining a volume.
+		harness.MustRun(t, c.helm("upgrade", release, next+"/slackgate-9.0.0.tgz", "--reuse-values", "--set", "replicaCount=2"))
+		mustHave(t, c.kubectl("", "get", "statefulset", release, "-o", "yaml"), "replicas: 2", "value: new")
+
 		harness.MustRun(t, c.helm("uninstall", release))
 		if left := c.kubectl("", "get", "all,secrets,ingresses,pdb", "-l", "app.kubernetes.io/instance="+release, "-o", "name"); left != "" {
 			t.Errorf("%s: the uninstall left %s", values, left)
