@@ -65,8 +65,11 @@ func (c *committer) write(g *group) {
 	for _, b := range g.batches {
 		c.addRest(b, &letters)
 	}
-	// This fsync also covers the ledgers' commits before it.
-	c.unsynced.Store(false)
+	// This fsync also covers the ledgers' commits before it. Pebble makes none
+	// for an empty batch, which is what a group of repeats leaves.
+	if !c.batch.Empty() {
+		c.unsynced.Store(false)
+	}
 	c.changeDead(c.batch, letters, func() { c.must(c.batch.Commit(pebble.Sync)) })
 	c.batch.Reset()
 	c.streams.publish(c.seq, c.heads)

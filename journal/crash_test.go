@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -66,6 +67,21 @@ func TestPowerLossTakesNoAckedOrDeliveredEvent(t *testing.T) {
 		check(t, j.Close())
 		senders.Wait()
 	}
+}
+
+// A group of nothing but repeats writes nothing, and so brings no fsync.
+func TestALedgersCommitReachesTheDiskThoughOnlyARepeatFollows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewCrashableMem()
+		j := open(t, Options{FS: disk, Offline: true})
+		mustAppend(t, j, message("slack", "Ev1", 0))
+		j.Ledger("app").Commit()
+		mustAppend(t, j, message("slack", "Ev1", 0))
+		time.Sleep(time.Second)
+		if _, ok := open(t, Options{FS: disk.CrashClone(vfs.CrashCloneCfg{})}).Sinks()["app"]; !ok {
+			t.Error("a power cut a second later undid the commit")
+		}
+	})
 }
 
 func isLogSync(op errorfs.Op) bool {
