@@ -107,6 +107,7 @@ func TestBadRecordsBecomeDeadLetters(t *testing.T) {
 		{avro, record(avroValue(3, 2)), "field in: the data ends"},
 		{avro, record(avroValue(4)), "of the type JSON"},
 		{avro, record(avroValue(99)), "has no schema 99"},
+		{avro, record(avroValue(1 << 31)), "does not start with a schema registry's id"},
 	} {
 		batch := decodeOne(t, build(t, test.settings), test.record)
 		if len(batch.Dead) != 1 || len(batch.Events) != 0 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -101,7 +102,11 @@ func (s RegistrySettings) build(problems *setting.Problems) *registry {
 
 func (r *registry) close() { r.transport.CloseIdleConnections() }
 
-func hasSchemaID(value []byte) bool { return len(value) >= schemaIDBytes && value[0] == 0 }
+// hasSchemaID wants an id that fits Java's int. To a larger one a registry may
+// answer as to a wrong URL, and that would be waited out for ever.
+func hasSchemaID(value []byte) bool {
+	return len(value) >= schemaIDBytes && value[0] == 0 && value[1] <= math.MaxInt8
+}
 
 func splitSchemaID(value []byte) (id int, data []byte) {
 	return int(binary.BigEndian.Uint32(value[1:])), value[schemaIDBytes:]
