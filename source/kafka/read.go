@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
@@ -25,17 +27,22 @@ const (
 
 var errNoRoom = errors.New("the data folder's disk is nearly full, or too slow; free some space")
 
-// read moves records into the store until ctx ends. It waits only between
-// polls, when the client is free to answer a rebalance.
-func (se *session) read(ctx context.Context) {
+// givenUpError is why the client will not read a partition again. Only a new client will.
+type givenUpError struct{ error }
+
+func (e givenUpError) Unwrap() error { return e.error }
+
+// read moves records into the store until the session must end. It waits only
+// between polls, when the client is free to answer a rebalance.
+func (se *session) read(ctx context.Context) error {
 	pending := &pendingBatch{positions: map[int32]position{}}
 	for {
 		err := se.store.AwaitRoom(ctx, se.name)
 		if err == nil {
 			err = se.poll(ctx, pending)
 		}
-		if ctx.Err() != nil {
-			return
+		if _, givenUp := errors.AsType[givenUpError](err); givenUp || ctx.Err() != nil {
+			return err
 		}
 		if se.report(&se.stalled, err); err != nil {
 			_ = wait.For(ctx, retryPause)
@@ -54,6 +61,9 @@ func (se *session) poll(ctx context.Context, pending *pendingBatch) error {
 
 	var partitions []kgo.FetchTopicPartition
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) { partitions = append(partitions, p) })
+	if i := slices.IndexFunc(partitions, se.isGivenUp); i >= 0 {
+		return givenUpError{partitions[i].Err}
+	}
 	if err := se.keep(ctx, partitions, pending); err != nil {
 		pending.reset()
 		se.seekToStored(partitions...)
@@ -66,6 +76,16 @@ func (se *session) poll(ctx context.Context, pending *pendingBatch) error {
 		}
 	}
 	return failure
+}
+
+// isGivenUp reports whether a partition's error is the client's last word. The
+// client holds on to the first ID that it saw for the topic, and drops a
+// partition before its claim if the group would not tell its offset.
+func (se *session) isGivenUp(p kgo.FetchTopicPartition) bool {
+	if p.Err == nil || p.Topic != se.topic || p.Partition < 0 {
+		return false
+	}
+	return errors.Is(p.Err, kerr.UnknownTopicID) || se.owned.position(p.Partition).Pass == ""
 }
 
 // keep decodes and stores all that was fetched.

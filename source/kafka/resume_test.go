@@ -2,11 +2,14 @@ package kafka
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/slackgate/slackgate/test/harness"
 )
@@ -138,6 +141,52 @@ func TestRecreatedTopicLosesNothing(t *testing.T) {
 		c.recreateTopic(want[3:]...)
 		store.expect(t, want...)
 	})
+}
+
+func TestPartitionThatTheClientGivesUpIsReadAgain(t *testing.T) {
+	c, store := newCluster(t, 1), &memoryStore{}
+	c.produceTo(0, "1")
+	c.ControlKey(kmsg.OffsetFetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		request := r.(*kmsg.OffsetFetchRequest)
+		group := request.Groups[0]
+		if len(group.Topics) == 0 { // Only the member names its topics.
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: group.Group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+			Topic: testTopic, TopicID: group.Topics[0].TopicID,
+			Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}},
+		}}}}
+		return response, nil, true
+	})
+	run(t, c.source(fromEarliest), store)
+	store.expect(t, "1")
+}
+
+// A broker that lags behind a re-creation tells the member the old topic's ID.
+func TestMemberWithAnUnknownTopicIDIsReplaced(t *testing.T) {
+	c, store := newCluster(t, 1), &memoryStore{}
+	c.produceTo(0, "1")
+	var left atomic.Bool
+	c.ControlKey(kmsg.LeaveGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		left.Store(true)
+		return nil, nil, false
+	})
+	c.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		request := r.(*kmsg.FetchRequest)
+		if left.Load() || len(request.Topics) == 0 {
+			return nil, nil, false
+		}
+		c.KeepControl()
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{
+			TopicID:    request.Topics[0].TopicID,
+			Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.UnknownTopicID.Code, PreferredReadReplica: -1}},
+		}}
+		return response, nil, true
+	})
+	run(t, c.source(fromEarliest), store)
+	store.expect(t, "1")
 }
 
 func TestNewPartitionIsReadFromItsStart(t *testing.T) {

@@ -145,7 +145,7 @@ func (se *session) consume(ctx context.Context, partitions int) error {
 
 	ctx, stop := context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
-	workers.Go(func() { se.read(ctx) })
+	workers.Go(func() { stop(se.read(ctx)) })
 	workers.Go(func() { se.owned.keepCommitting(ctx, se.member) })
 	stop(se.watch(ctx, partitions))
 	workers.Wait()
