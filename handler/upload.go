@@ -9,7 +9,7 @@ import (
 
 // turnPatience is how long an upload waits for its turn. Those ahead of it may
 // have stalled, so after that it goes on without one.
-const turnPatience = 500 * time.Millisecond
+const turnPatience = time.Second
 
 // sizeClass is the allowance for bodies of up to one size. Nothing tells a
 // forged body from Slack's until its last byte, so an upload is charged only for

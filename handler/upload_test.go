@@ -61,7 +61,7 @@ func TestUploadsStayWithinTheAllowance(t *testing.T) {
 		pool, errs := &bodyPool{classes: []*sizeClass{class}}, make([]error, crowd)
 		var uploads sync.WaitGroup
 		for i := range crowd {
-			r := pausing(post(DefaultPath, "", body, 0), size-1, time.Second)
+			r := pausing(post(DefaultPath, "", body, 0), size-1, 2*turnPatience)
 			uploads.Go(func() {
 				got, err := pool.read(nil, r, event.MaxSize, time.Time{})
 				if errs[i] = err; err == nil {
@@ -90,7 +90,7 @@ func TestBurstOfLargeEventsTakesTurns(t *testing.T) {
 		var burst sync.WaitGroup
 		for range 12 {
 			burst.Go(func() {
-				if w := serve(g, pausing(post(DefaultPath, "new-key", body, 0), size-1, 100*time.Millisecond)); w.Code != 200 {
+				if w := serve(g, pausing(post(DefaultPath, "new-key", body, 0), size-1, 400*time.Millisecond)); w.Code != 200 {
 					t.Errorf("got %d", w.Code)
 				}
 			})
