@@ -75,7 +75,7 @@ func (j *Journal) storeOptions() *pebble.Options {
 		L0StopWritesThreshold: 1000,
 		// Expired events give back their space only once the deletion is flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
-		// Deleting many files at once holds up every fsync on the disk.
+		// Deleting many files at once can hold up the disk's fsyncs.
 		TargetByteDeletionRate: 32 << 20,
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
