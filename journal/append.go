@@ -15,13 +15,15 @@ const (
 	maxQueued = 32 << 20
 	// longestGiveWay keeps searches and replays going when the disk is slow.
 	longestGiveWay = 10 * time.Millisecond
+	// quickWait is how long a group's appends share one timer. Only if the commit
+	// takes longer does each need its own.
+	quickWait = 100 * time.Millisecond
 )
 
 // queue collects appends while the commit before them is being written.
 type queue struct {
-	mu    sync.Mutex
-	next  *group
-	spare []*staging
+	mu   sync.Mutex
+	next *group
 	// acks is closed once the latest group with a request of Slack's is on disk.
 	acks   chan struct{}
 	closed bool
@@ -35,6 +37,24 @@ type group struct {
 	batches  []Batch
 	receipts []Receipt
 	done     chan struct{}
+	// quick ends after done, or after quickWait.
+	quick        context.Context
+	endQuickWait context.CancelFunc
+}
+
+// await reports whether the group is on disk by the deadline.
+func (g *group) await(deadline time.Time) bool {
+	if quickEnd, _ := g.quick.Deadline(); quickEnd.Before(deadline) {
+		if <-g.quick.Done(); errors.Is(g.quick.Err(), context.Canceled) {
+			return true
+		}
+	}
+	select {
+	case <-g.done:
+		return true
+	case <-time.After(time.Until(deadline)):
+		return false
+	}
 }
 
 // staging holds encoded events, so that callers may reuse their memory at once.
@@ -42,6 +62,13 @@ type group struct {
 type staging struct {
 	buf    encoder
 	events []staged
+}
+
+var stagings = sync.Pool{New: func() any { return new(staging) }}
+
+func (s *staging) recycle() {
+	s.buf, s.events = s.buf[:0], s.events[:0]
+	stagings.Put(s)
 }
 
 // staged locates one event in a staging buffer: the key of its id or its stem,
@@ -76,7 +103,8 @@ func (q *queue) join(add func(*group)) (*group, error) {
 		return nil, err
 	}
 	if q.next == nil {
-		q.next = &group{staging: q.staging(), done: make(chan struct{})}
+		q.next = &group{staging: stagings.Get().(*staging), done: make(chan struct{})}
+		q.next.quick, q.next.endQuickWait = context.WithTimeout(context.Background(), quickWait)
 		q.wake <- struct{}{}
 	}
 	add(q.next)
@@ -107,28 +135,6 @@ func (q *queue) take() *group {
 	return g
 }
 
-// staging is called with the lock held. Two at most are ever in use.
-func (q *queue) staging() *staging {
-	last := len(q.spare) - 1
-	if last < 0 {
-		return new(staging)
-	}
-	s := q.spare[last]
-	q.spare = q.spare[:last]
-	return s
-}
-
-func (q *queue) recycle(s *staging) {
-	const keepUpTo = 4 << 20
-	if cap(s.buf) > keepUpTo {
-		return
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	s.buf, s.events = s.buf[:0], s.events[:0]
-	q.spare = append(q.spare, s)
-}
-
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -157,19 +163,10 @@ func (j *Journal) AppendAsked(e *event.Event, sink string, deadline time.Time) (
 	if err != nil {
 		return Receipt{}, err
 	}
-	timeout, ok := j.timers.Get().(*time.Timer)
-	if !ok {
-		timeout = time.NewTimer(time.Hour)
-	}
-	defer j.timers.Put(timeout)
-	defer timeout.Stop()
-	timeout.Reset(time.Until(deadline))
-	select {
-	case <-g.done:
-		return g.receipts[mine], nil
-	case <-timeout.C:
+	if !g.await(deadline) {
 		return Receipt{}, ErrSlow
 	}
+	return g.receipts[mine], nil
 }
 
 // GiveWay waits for the acks that are under way. Work that nobody is waiting

@@ -18,7 +18,7 @@ const chunkSize = 64 << 10
 const commitSpacing = 1500 * time.Microsecond
 
 // committer writes groups, one at a time. Since each is on disk before the next
-// begins, an id that it finds in the store is that of a durable event.
+// begins, a repeat is never acked before its first copy is.
 type committer struct {
 	*Journal
 	batch *pebble.Batch
@@ -27,8 +27,9 @@ type committer struct {
 	// heads are the ends of the streams that this group has added to.
 	heads map[string]streamEnd
 	// chunk is the records that are waiting to be written under one key.
-	chunk   []staged
-	scratch encoder
+	chunk []staged
+	// newIDs lists the ids that this group has added.
+	newIDs, scratch encoder
 }
 
 func (j *Journal) commitLoop() {
@@ -41,15 +42,18 @@ func (j *Journal) commitLoop() {
 		// Requests that are ready to run get to join, and share the fsync.
 		runtime.Gosched()
 		g := j.queue.take()
-		j.ids.locked(func() { c.write(g) })
+		c.write(g)
 		crowded = len(g.receipts) > 1
-		j.queue.recycle(g.staging)
+		g.recycle()
 		close(g.done)
+		g.endQuickWait()
 	}
 	j.must(c.batch.Close())
 }
 
 func (c *committer) write(g *group) {
+	c.ids.committing.Lock()
+	defer c.ids.committing.Unlock()
 	c.now = time.Now()
 	for _, e := range g.events {
 		receipt := c.add(g.buf, e)
@@ -58,6 +62,10 @@ func (c *committer) write(g *group) {
 		}
 	}
 	c.closeChunk(g.buf)
+	if len(c.newIDs) > 0 {
+		c.set(recentIDsKey(c.seq), c.newIDs)
+		c.newIDs = c.newIDs[:0]
+	}
 	for source, end := range c.heads {
 		c.set(key(spaceHeads, source), c.scratch[:0].position(end.Position).time(end.stamp))
 	}
@@ -78,12 +86,11 @@ func (c *committer) write(g *group) {
 
 func (c *committer) add(buf []byte, e staged) Receipt {
 	if idKey := buf[e.start:e.record]; !e.stemmed {
-		if c.ids.add(idKey) {
-			if known, ok := c.get(c.batch, idKey); ok {
-				return Receipt{Seq: (&decoder{known}).uint(), Repeat: true}
-			}
+		first, repeat := c.claimID(idKey, firstCopy{c.seq + 1, c.now.Unix()})
+		if repeat {
+			return Receipt{Seq: first.seq, Repeat: true}
 		}
-		c.index(idKey, c.seq+1)
+		c.newIDs = c.newIDs.bytes(idKey).firstCopy(first)
 	}
 	if len(c.chunk) > 0 && (c.chunk[0].source != e.source || e.end-c.chunk[0].start > chunkSize) {
 		c.closeChunk(buf)
@@ -137,15 +144,10 @@ func (c *committer) indexStems(buf []byte) {
 	var last []byte
 	for _, e := range c.chunk {
 		if stem := buf[e.start:e.record]; e.stemmed && !bytes.Equal(stem, last) {
-			c.index(numbered(slices.Clip(stem), c.seq), c.seq)
+			c.set(numbered(slices.Clip(stem), c.seq), c.scratch[:0].firstCopy(firstCopy{c.seq, c.now.Unix()}))
 			last = stem
 		}
 	}
-}
-
-func (c *committer) index(key []byte, seq uint64) {
-	c.scratch = c.scratch[:0].uint(seq).uint(uint64(c.now.Unix()))
-	c.set(key, c.scratch)
 }
 
 // addRest writes what a source's batch holds besides its events.

@@ -29,13 +29,15 @@ func (j *Journal) Find(id string) (found []*Record, err error) {
 // leads returns, in order, the numbers of the events whose chunks may hold an id.
 func (j *Journal) leads(id string) (seqs []uint64) {
 	prefixes := [][]byte{key(spaceIDs, id)}
+	// The recent ids come first, or one could be filed between the two looks.
+	seqs = j.ids.recentUnder(string(prefixes[0]))
 	// Only the source knows where a stem ends.
 	for end := range min(len(id), maxStem) {
 		prefixes = append(prefixes, appendStemKey(nil, id[:end+1]))
 	}
 	for _, prefix := range prefixes {
 		for _, value := range j.under(prefix) {
-			seqs = append(seqs, (&decoder{value}).uint())
+			seqs = append(seqs, (&decoder{value}).firstCopy().seq)
 		}
 	}
 	slices.Sort(seqs)

@@ -7,8 +7,12 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/slackgate/slackgate/event"
 )
@@ -71,6 +75,15 @@ func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
 		same("an unsettled ask", []any{letters[2].Sink, letters[2].Event}, []any{"bot", oldAsk})
 		same("a retry", mustAppend(t, j, &oldAsk), Receipt{Seq: 2, Repeat: true})
 		same("a new event", mustAppend(t, j, message("slack", "new", 0)), Receipt{Seq: 3})
+	}
+}
+
+func TestAFolderOfALaterFormatIsRefused(t *testing.T) {
+	j := open(t, Options{FS: vfs.NewMem()})
+	check(t, j.db.Set([]byte{spaceFormat}, encoder{}.uint(formatVersion+1), pebble.Sync))
+	check(t, j.Close())
+	if _, err := Open(j.opts); err == nil || !strings.Contains(err.Error(), "run the newer slackgate") {
+		t.Errorf("got %v, want an error that names the cure", err)
 	}
 }
 

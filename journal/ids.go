@@ -1,55 +1,61 @@
 package journal
 
 import (
-	"bytes"
 	"context"
-	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/slackgate/slackgate/internal/wait"
 )
 
-// idLifetime outlasts Slack's retries, which may go on for a day.
-const idLifetime = 48 * time.Hour
+const (
+	// recentLimit is how many ids are filed in the index at once. Ids come in no
+	// order, so whatever is flushed of the index must be merged with all of it.
+	recentLimit = 28_000
+	// idPage is how many ids a filing or a sweep handles before acks get their turn.
+	idPage = 1000
+)
 
-// knownIDs spares nearly every new event the search of the store for its id.
-// The store stays the truth: the filter can only say that an id is not there.
+// firstCopy says where and when the event with an id was stored.
+type firstCopy struct {
+	seq uint64
+	at  int64 // in Unix seconds
+}
+
+func (e encoder) firstCopy(c firstCopy) encoder { return e.uint(c.seq).uint(uint64(c.at)) }
+func (d *decoder) firstCopy() firstCopy         { return firstCopy{d.uint(), int64(d.uint())} }
+
+// knownIDs is what memory holds of the ids. A new id is committed with its event
+// as part of a list, and moves to the sorted index later, with many others.
 type knownIDs struct {
-	// The committer holds mu from its first look at a group until the group is
-	// in the store, so an id is always either found by a sweep or told to it.
+	// committing is held from a group's first claim until the group is on disk.
+	// An id that was filed before its event could outlive it in a crash.
+	committing sync.Mutex
+
 	mu sync.Mutex
-	// filter is nil until the first sweep has seen every id; next is the one
-	// that a sweep is filling.
+	// recent holds the listed ids by their keys, but for those that are being filed.
+	recent, filing map[string]firstCopy
+	// filter spares nearly every new id the search. It is nil until the first
+	// sweep has seen all ids; next is the one that a sweep is filling.
 	filter, next *bloomFilter
+
+	// filer is held for the length of a filing.
+	filer               sync.Mutex
+	filingDue, sweepDue signal
 }
 
-// add notes an id's key, and reports whether it may have been stored before.
-func (k *knownIDs) add(key []byte) (maybeKnown bool) {
-	if k.next != nil {
-		k.next.add(key)
+// signal wakes a task, which need not be waiting.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
 	}
-	return k.filter == nil || k.filter.add(key)
-}
-
-// bloomFilter has a fixed size of 4 MiB. It errs on about one id in 1,000 when it
-// holds a million, and on one in four with ten million.
-type bloomFilter struct {
-	seed  maphash.Seed
-	words []uint64
-}
-
-func newBloomFilter() *bloomFilter { return &bloomFilter{maphash.MakeSeed(), make([]uint64, 1<<19)} }
-
-// add sets three bits of one word, which costs a single cache miss.
-func (f *bloomFilter) add(key []byte) (wereSet bool) {
-	h := maphash.Bytes(f.seed, key)
-	word, bits := &f.words[h>>45], uint64(1)<<(h&63)|1<<(h>>6&63)|1<<(h>>12&63)
-	wereSet = *word&bits == bits
-	*word |= bits
-	return wereSet
 }
 
 func (k *knownIDs) locked(f func()) {
@@ -58,53 +64,104 @@ func (k *knownIDs) locked(f func()) {
 	f()
 }
 
-// sweepIDs forgets the ids that have had their time, and makes a new filter of
-// the rest. It goes a page at a time, so that acks do not notice.
-func (j *Journal) sweepIDs(ctx context.Context) {
-	oldestStored := j.Head() + 1
-	for _, source := range j.streams.names() {
-		if header, last, ok := j.chunkFrom(source, 0); ok {
-			oldestStored = min(oldestStored, last-uint64(header.count)+1)
+func (j *Journal) loadRecentIDs() {
+	k := &j.ids
+	k.recent, k.filingDue, k.sweepDue = map[string]firstCopy{}, newSignal(), newSignal()
+	for _, list := range j.under([]byte{spaceRecentIDs}) {
+		for d := (decoder{list}); len(d.rest) > 0; {
+			idKey := string(d.bytes())
+			k.recent[idKey] = d.firstCopy()
 		}
 	}
-	j.must(j.db.DeleteRange(key(spaceDiscarded), discardedKey(oldestStored, ""), pebble.NoSync))
-	cutoff := time.Now().Add(-max(idLifetime, j.opts.Retention))
-	// The ids of stored events stay for Find, but not without end: a removed
-	// sink can keep one event for months, and with it all later ids.
-	longAgo := cutoff.Add(-7 * 24 * time.Hour)
-	expired := func(seq uint64, stored time.Time) bool {
-		return stored.Before(cutoff) && (seq < oldestStored || stored.Before(longAgo))
-	}
+}
 
-	j.ids.locked(func() { j.ids.next = newBloomFilter() })
-	for from := []byte{spaceIDs}; from != nil; from = j.sweepPage(from, expired) {
-		if wait.For(ctx, time.Millisecond) != nil {
+// claimID remembers an id for a new event, unless an earlier one has it.
+func (j *Journal) claimID(idKey []byte, claim firstCopy) (first firstCopy, repeat bool) {
+	k, id := &j.ids, fingerprintOf(idKey)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.next != nil {
+		k.next.add(id)
+	}
+	if k.filter == nil || k.filter.add(id) {
+		if first, repeat = j.lookUpID(idKey); repeat {
+			return first, true
+		}
+	}
+	if k.recent[string(idKey)] = claim; len(k.recent) >= recentLimit {
+		k.filingDue.raise()
+	}
+	if k.next == nil && k.filter != nil && k.filter.outgrown() {
+		k.sweepDue.raise()
+	}
+	return claim, false
+}
+
+func (j *Journal) lookUpID(idKey []byte) (firstCopy, bool) {
+	if first, ok := j.ids.recent[string(idKey)]; ok {
+		return first, true
+	}
+	if first, ok := j.ids.filing[string(idKey)]; ok {
+		return first, true
+	}
+	if value, ok := j.get(j.db, idKey); ok {
+		return (&decoder{value}).firstCopy(), true
+	}
+	return firstCopy{}, false
+}
+
+// recentUnder returns the numbers of the events whose ids' keys have a prefix
+// and may not be in the index yet.
+func (k *knownIDs) recentUnder(prefix string) (seqs []uint64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, ids := range [...]map[string]firstCopy{k.recent, k.filing} {
+		for idKey, first := range ids {
+			if strings.HasPrefix(idKey, prefix) {
+				seqs = append(seqs, first.seq)
+			}
+		}
+	}
+	return seqs
+}
+
+func (j *Journal) fileLoop(ctx context.Context) {
+	for {
+		select {
+		case <-j.ids.filingDue:
+			j.fileIDs()
+		case <-ctx.Done():
 			return
 		}
 	}
-	j.ids.locked(func() { j.ids.filter, j.ids.next = j.ids.next, nil })
 }
 
-// sweepPage returns the key at which the next page starts, or nil.
-func (j *Journal) sweepPage(from []byte, expired func(seq uint64, stored time.Time) bool) (next []byte) {
-	const pageSize = 2000
-	batch, kept := j.db.NewBatch(), make([][]byte, 0, pageSize)
-	for k, value := range j.entries(from, []byte{spaceIDs + 1}, false) {
-		if len(kept)+int(batch.Count()) == pageSize {
-			next = bytes.Clone(k)
-			break
-		}
-		if d := (decoder{value}); expired(d.uint(), time.Unix(int64(d.uint()), 0)) {
-			j.must(batch.Delete(k, nil))
-		} else {
-			kept = append(kept, bytes.Clone(k))
-		}
+// fileIDs moves the recent ids to the index. Their lists are deleted last, so a
+// crash on the way only has them filed again.
+func (j *Journal) fileIDs() {
+	k := &j.ids
+	k.filer.Lock()
+	defer k.filer.Unlock()
+	k.committing.Lock()
+	listedUntil := j.Head()
+	k.locked(func() { k.filing, k.recent = k.recent, make(map[string]firstCopy, len(k.recent)) })
+	k.committing.Unlock()
+	defer k.locked(func() { k.filing = nil })
+	if len(k.filing) == 0 {
+		return
 	}
-	j.commit(batch, pebble.NoSync)
-	j.ids.locked(func() {
-		for _, k := range kept {
-			j.ids.next.add(k)
+	var value encoder
+	for page := range slices.Chunk(slices.Sorted(maps.Keys(k.filing)), idPage) {
+		j.GiveWay()
+		batch := j.db.NewBatch()
+		for _, idKey := range page {
+			value = value[:0].firstCopy(k.filing[idKey])
+			j.must(batch.Set([]byte(idKey), value, nil))
 		}
-	})
-	return next
+		j.commit(batch, pebble.NoSync)
+	}
+	j.must(j.db.DeleteRange(key(spaceRecentIDs), recentIDsKey(listedUntil+1), pebble.NoSync))
 }
+
+// recentIDsKey names the list of a commit by the number of its last event.
+func recentIDsKey(seq uint64) []byte { return numbered(key(spaceRecentIDs), seq) }

@@ -3,11 +3,14 @@ package journal
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
 func TestRetriesAreKnownWhateverTheSweepIsDoing(t *testing.T) {
@@ -43,7 +46,7 @@ func TestRetriesAreKnownWhateverTheSweepIsDoing(t *testing.T) {
 			return done
 		}
 
-		store(4500)
+		store(9000)
 		retryAll("before any sweep")
 		for _, sweep := range []string{"cancelled", "finished", "cancelled", "finished"} {
 			ctx, cancel := context.WithCancel(t.Context())
@@ -58,4 +61,90 @@ func TestRetriesAreKnownWhateverTheSweepIsDoing(t *testing.T) {
 			retryAll("after a sweep that was " + sweep)
 		}
 	})
+}
+
+// numberedEvents returns a batch of the events from one number up to another.
+func numberedEvents(from, to, size int) Batch {
+	batch := Batch{Source: "slack"}
+	for n := from; n < to; n++ {
+		batch.Events = append(batch.Events, *message("slack", fmt.Sprint("Ev", n*7919%1_000_003), size))
+	}
+	return batch
+}
+
+func TestAnIDIsKnownExactlyIfItsEventSurvivesACrashDuringAFiling(t *testing.T) {
+	const batches, each = 12, 1100
+	random := rand.New(rand.NewPCG(3, 4))
+	disk := vfs.NewCrashableMem()
+	crashes := make(chan *vfs.MemFS, 100)
+	j := open(t, Options{Offline: true, FS: errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if isLogSync(op) && len(crashes) < cap(crashes) {
+			crashes <- disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100 * random.IntN(2), RNG: random})
+		}
+		return nil
+	}))})
+	filed := make(chan struct{}, batches)
+	for n := range batches {
+		go func() { j.fileIDs(); filed <- struct{}{} }()
+		check(t, j.AppendBatch(t.Context(), numberedEvents(n*each, (n+1)*each, 0)))
+	}
+	for range batches {
+		<-filed
+	}
+	check(t, j.Close())
+
+	close(crashes)
+	if len(crashes) < batches {
+		t.Fatalf("only %d crashes were staged", len(crashes))
+	}
+	for crashed := range crashes {
+		j := open(t, Options{Offline: true, FS: crashed})
+		check(t, j.AppendBatch(t.Context(), numberedEvents(0, batches*each, 0)))
+		if stored := j.Head(); stored != batches*each {
+			t.Fatalf("after all were sent again, %d events are stored for %d ids", stored, batches*each)
+		}
+		check(t, j.Close())
+	}
+}
+
+func TestIDsLeaveMemoryAndAreStillFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		j := open(t, Options{FS: disk, Offline: true})
+		filed, recent := numberedEvents(0, recentLimit, 0), numberedEvents(recentLimit, recentLimit+3, 0)
+		check(t, j.AppendBatch(t.Context(), filed))
+		synctest.Wait()
+		check(t, j.AppendBatch(t.Context(), recent))
+		check(t, j.Close())
+
+		j = open(t, Options{FS: disk, Offline: true})
+		if len(j.ids.recent) != len(recent.Events) {
+			t.Errorf("a start loads %d ids, want only the %d that were not filed", len(j.ids.recent), len(recent.Events))
+		}
+		for _, e := range slices.Concat(filed.Events[:3], recent.Events) {
+			if found, _ := j.Find(e.ID); len(found) != 1 || !mustAppend(t, j, &e).Repeat {
+				t.Errorf("%s is found %d times, or is stored again", e.ID, len(found))
+			}
+		}
+	})
+}
+
+func TestAFilterAsksToGrowWhileItStillSeldomErrs(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	f := newBloomFilter(0)
+	for !f.outgrown() {
+		f.add(fingerprint(random.Uint64()))
+	}
+	if next := newBloomFilter(f.count); len(next.words) < 2*len(f.words) {
+		t.Errorf("a filter of %d words is followed by one of %d", len(f.words), len(next.words))
+	}
+	errs := 0
+	for range 10_000 {
+		if f.add(fingerprint(random.Uint64())) {
+			errs++
+		}
+	}
+	if errs > 100 {
+		t.Errorf("a full filter errs on %d of 10,000 new ids", errs)
+	}
 }

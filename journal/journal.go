@@ -35,7 +35,7 @@ const (
 
 	// formatVersion changes with the meaning of any key or value. A change
 	// needs a migration, and a data folder of the old version in testdata.
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // Options say where a journal lives and how much it keeps.
@@ -73,7 +73,7 @@ type Journal struct {
 	dead     graveyard
 	free     atomic.Int64
 	unsynced atomic.Bool
-	timers   sync.Pool
+	flushed  flushedTables
 }
 
 // Open opens the journal in a data folder, making both if need be.
@@ -81,7 +81,7 @@ func Open(opts Options) (*Journal, error) {
 	opts.Retention = cmp.Or(opts.Retention, DefaultRetention)
 	opts.MinFree = cmp.Or(opts.MinFree, DefaultMinFree)
 	opts.FS = cmp.Or(opts.FS, vfs.Default)
-	j := &Journal{opts: opts, log: cmp.Or(opts.Log, zap.NewNop())}
+	j := &Journal{opts: opts, log: cmp.Or(opts.Log, zap.NewNop()), flushed: make(flushedTables, 256)}
 	if err := j.openStore(filepath.Join(opts.Dir, "journal")); err != nil {
 		return nil, err
 	}
@@ -90,6 +90,7 @@ func Open(opts Options) (*Journal, error) {
 		return nil, err
 	}
 	j.loadStreams()
+	j.loadRecentIDs()
 	j.loadLedgers()
 	j.countDead()
 	j.abandonAsks(0)
@@ -100,29 +101,31 @@ func Open(opts Options) (*Journal, error) {
 	j.stop = stop
 	j.queue.wake = make(chan struct{}, 1)
 	j.tasks.Go(j.commitLoop)
+	j.tasks.Go(func() { j.fileLoop(ctx) })
+	j.tasks.Go(func() { j.lowerLoop(ctx) })
 	j.every(ctx, 100*time.Millisecond, j.measureSpace)
 	j.every(ctx, 50*time.Millisecond, j.syncLedgers)
 	if !opts.Offline {
 		j.every(ctx, time.Second, func() { j.abandonAsks(askLifetime) })
 		j.tasks.Go(func() { j.expireLoop(ctx) })
-		j.tasks.Go(func() {
-			for j.sweepIDs(ctx); wait.For(ctx, time.Hour) == nil; {
-				j.sweepIDs(ctx)
-			}
-		})
+		j.tasks.Go(func() { j.sweepLoop(ctx) })
 	}
 	return j, nil
 }
 
+// checkFormat marks a new or older folder as ours. Format 2 only adds the lists
+// of recent ids, which an older slackgate would overlook.
 func (j *Journal) checkFormat() error {
-	stored, ok := j.get(j.db, []byte{spaceFormat})
-	if !ok {
-		j.must(j.db.Set([]byte{spaceFormat}, encoder{}.uint(formatVersion), pebble.Sync))
-		return nil
+	var version uint64
+	if stored, ok := j.get(j.db, []byte{spaceFormat}); ok {
+		version = (&decoder{stored}).uint()
 	}
-	if version := (&decoder{stored}).uint(); version != formatVersion {
-		return fmt.Errorf("the data folder %s has format %d, and this slackgate reads format %d: run the newer slackgate that wrote it",
+	if version > formatVersion {
+		return fmt.Errorf("the data folder %s has format %d, and this slackgate reads up to format %d: run the newer slackgate that wrote it",
 			j.opts.Dir, version, formatVersion)
+	}
+	if version < formatVersion {
+		j.must(j.db.Set([]byte{spaceFormat}, encoder{}.uint(formatVersion), pebble.Sync))
 	}
 	return nil
 }

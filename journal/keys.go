@@ -14,6 +14,7 @@ const (
 	spaceEvents    = 'e' // source, last seq → chunk of records
 	spaceIDs       = 'i' // event id, source, origin → seq, time; or "", stem, seq → the same
 	spaceLastDead  = 'l' // → the latest letter id
+	spaceRecentIDs = 'n' // seq → the ids of one commit: keys and values for spaceIDs
 	spaceParked    = 'p' // sink, lane, seq, index, output → parked parcel
 	spaceLedgers   = 's' // sink → SinkState, as JSON
 	spaceHeads     = 't' // source → the end of its stream

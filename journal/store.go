@@ -68,16 +68,18 @@ func (j *Journal) storeOptions() *pebble.Options {
 		CacheSize:                   24 << 20,
 		MemTableSize:                4 << 20,
 		MemTableStopWritesThreshold: 6,
-		// Each flush holds a few ids from all over their range, and merging it
-		// rewrites them all. Since ids are seldom looked up, many flushes can wait.
-		L0CompactionThreshold: 64,
+		// Merging flushed ids rewrites many others. Since ids are seldom looked up,
+		// sixteen filings can wait and share that.
+		L0CompactionThreshold: 32,
 		// A stalled write is a missed ack, so reads pay for bursts instead.
 		L0StopWritesThreshold: 1000,
 		// Expired events give back their space only once the deletion is flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
-		// Deleting many files at once can hold up the disk's fsyncs.
-		TargetByteDeletionRate: 32 << 20,
+		// Each table costs fsyncs, so a flush makes as few as it can.
+		FlushSplitBytes: 1 << 30,
+		EventListener:   &pebble.EventListener{FlushEnd: j.flushed.note},
 	}
+	opts.TargetFileSizes[0], opts.TargetFileSizes[1] = 16<<20, 4<<20
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Events are written once, by a flush, where compression would cost a bulk
 	// load a tenth of its speed. What is compacted, such as ids, is compressed.
@@ -85,22 +87,6 @@ func (j *Journal) storeOptions() *pebble.Options {
 	opts.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	opts.Experimental.SpanPolicyFunc = splitTables
 	return opts
-}
-
-// splitTables gives each stream table files of its own. They then overlap no
-// others, so compactions move them rather than write every event again, and
-// retention drops them whole.
-func splitTables(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
-	switch {
-	case len(start) == 0 || start[0] < spaceEvents:
-		end = []byte{spaceEvents}
-	case start[0] == spaceEvents:
-		source, _, _ := bytes.Cut(start[1:], []byte{0})
-		end = prefixEnd(key(spaceEvents, string(source)))
-	case start[0] <= spaceIDs:
-		end = []byte{spaceIDs + 1}
-	}
-	return policy, end, nil
 }
 
 type storeLogger struct{ log *zap.Logger }
