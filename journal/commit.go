@@ -41,12 +41,14 @@ func (j *Journal) commitLoop() {
 		}
 		// Requests that are ready to run get to join, and share the fsync.
 		runtime.Gosched()
-		g := j.queue.take()
-		c.write(g)
-		crowded = len(g.receipts) > 1
-		g.recycle()
-		close(g.done)
-		g.endQuickWait()
+		for more := true; more; {
+			var g *group
+			if g, more = j.queue.take(); g != nil {
+				c.write(g)
+				crowded = len(g.receipts) > 1
+				g.finish()
+			}
+		}
 	}
 	j.must(c.batch.Close())
 }

@@ -48,9 +48,9 @@ func (j *Journal) leads(id string) (seqs []uint64) {
 // if that has expired or is not on disk yet.
 func (j *Journal) chunkOf(seq uint64) []Record {
 	for _, source := range j.streams.names() {
-		for k, chunk := range j.entries(chunkKey(source, seq), chunkKey(source, j.End(source).Seq+1), false) {
-			if last := keyNumber(k); last-uint64((&decoder{chunk}).chunkHeader().count) < seq {
-				return appendChunk(nil, source, last, chunk, 0, last)
+		for k, value := range j.entries(chunkKey(source, seq), chunkKey(source, j.End(source).Seq+1), false) {
+			if last := keyNumber(k); last-uint64((&decoder{value}).chunkHeader().count) < seq {
+				return copyChunk(source, k, value).appendRecords(nil, 0, last)
 			}
 			break
 		}

@@ -46,18 +46,6 @@ type knownIDs struct {
 	filingDue, sweepDue signal
 }
 
-// signal wakes a task, which need not be waiting.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 func (k *knownIDs) locked(f func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -99,7 +99,7 @@ func Open(opts Options) (*Journal, error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	j.stop = stop
-	j.queue.wake = make(chan struct{}, 1)
+	j.queue.wake = newSignal()
 	j.tasks.Go(j.commitLoop)
 	j.tasks.Go(func() { j.fileLoop(ctx) })
 	j.tasks.Go(func() { j.lowerLoop(ctx) })
@@ -163,4 +163,16 @@ func (j *Journal) Close() error {
 	j.tasks.Wait()
 	j.syncLedgers()
 	return j.closeStore()
+}
+
+// signal wakes a task, which need not be waiting.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }

@@ -59,13 +59,13 @@ func makeDurableDir(disk vfs.FS, dir string) error {
 
 func (j *Journal) storeOptions() *pebble.Options {
 	opts := &pebble.Options{
-		FS:     j.opts.FS,
+		FS:     pacedDisk{j.opts.FS, &j.queue},
 		Lock:   j.lock,
 		Logger: storeLogger{j.log},
 		// From this format on, Pebble tells a torn tail from corruption.
 		FormatMajorVersion: pebble.FormatWALSyncChunks,
 		// Memtables are counted against the cache.
-		CacheSize:                   24 << 20,
+		CacheSize:                   16 << 20,
 		MemTableSize:                4 << 20,
 		MemTableStopWritesThreshold: 6,
 		// Merging flushed ids rewrites many others. Since ids are seldom looked up,

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"math"
@@ -114,44 +113,6 @@ func (j *Journal) Sources() []SourceStats {
 	return stats
 }
 
-// chunkHeader precedes a run of one source's records with consecutive numbers.
-type chunkHeader struct {
-	start Position
-	count int
-	// stamp is no earlier than any arrival in this chunk or before it.
-	stamp time.Time
-}
-
-func (h chunkHeader) append(e encoder) encoder { return e.position(h.start).int(h.count).time(h.stamp) }
-
-func (d *decoder) chunkHeader() chunkHeader { return chunkHeader{d.position(), d.int(), d.time()} }
-
-func chunkKey(source string, lastSeq uint64) []byte {
-	return numbered(key(spaceEvents, source), lastSeq)
-}
-
-// appendChunk adds the chunk's records with numbers in (after, until] to records.
-func appendChunk(records []Record, source string, lastSeq uint64, chunk []byte, after, until uint64) []Record {
-	d := decoder{bytes.Clone(chunk)}
-	header := d.chunkHeader()
-	at := header.start
-	records = slices.Grow(records, header.count)
-	for seq := lastSeq - uint64(header.count) + 1; seq <= min(lastSeq, until); seq++ {
-		before := len(d.rest)
-		var r Record
-		d.record(&r)
-		at = Position{seq, at.Count + 1, at.Bytes + uint64(before-len(d.rest))}
-		if seq > after {
-			r.Source, r.Seq, r.position = source, seq, at
-			records = append(records, r)
-		}
-	}
-	return records
-}
-
-// minRecordSize is less than nearly any record takes.
-const minRecordSize = 128
-
 // Read returns a source's first records with numbers in (after, until]. It
 // stops at the end of the chunk that passes maxBytes, and returns none only if
 // there are none.
@@ -160,19 +121,21 @@ func (j *Journal) Read(source string, after, until uint64, maxBytes int) (record
 	if after >= min(until, end) {
 		return nil, nil
 	}
+	var chunks []chunk
+	count := 0
 	err = j.use(func() {
-		for k, chunk := range j.entries(chunkKey(source, after+1), chunkKey(source, end+1), false) {
-			if records == nil {
-				// The first chunk tells about how many records there will be.
-				count := (&decoder{chunk}).chunkHeader().count
-				records = make([]Record, 0, min(count*(maxBytes/len(chunk)+2), int(min(until, end)-after), count+maxBytes/minRecordSize))
-			}
-			records = appendChunk(records, source, keyNumber(k), chunk, after, until)
-			if maxBytes -= len(chunk); maxBytes <= 0 || keyNumber(k) >= until {
+		for k, value := range j.entries(chunkKey(source, after+1), chunkKey(source, end+1), false) {
+			c := copyChunk(source, k, value)
+			chunks, count = append(chunks, c), count+c.count
+			if maxBytes -= len(value); maxBytes <= 0 || c.lastSeq >= until {
 				return
 			}
 		}
 	})
+	records = slices.Grow(records, count)
+	for _, c := range chunks {
+		records = c.appendRecords(records, after, until)
+	}
 	return records, err
 }
 
@@ -182,8 +145,8 @@ func (j *Journal) readLast(source string, after, until uint64) (records []Record
 	err = j.use(func() {
 		// The chunk that holds until is filed under a later number.
 		_, last, _ := j.chunkFrom(source, until)
-		for k, chunk := range j.entries(chunkKey(source, after+1), chunkKey(source, max(last, until)+1), true) {
-			if records = appendChunk(nil, source, keyNumber(k), chunk, after, until); len(records) > 0 {
+		for k, value := range j.entries(chunkKey(source, after+1), chunkKey(source, max(last, until)+1), true) {
+			if records = copyChunk(source, k, value).appendRecords(nil, after, until); len(records) > 0 {
 				return
 			}
 		}
@@ -193,8 +156,8 @@ func (j *Journal) readLast(source string, after, until uint64) (records []Record
 
 // chunkFrom finds the first chunk that ends at seq or later.
 func (j *Journal) chunkFrom(source string, seq uint64) (header chunkHeader, lastSeq uint64, ok bool) {
-	for k, chunk := range j.entries(chunkKey(source, seq), chunkKey(source, math.MaxUint64), false) {
-		return (&decoder{chunk}).chunkHeader(), keyNumber(k), true
+	for k, value := range j.entries(chunkKey(source, seq), chunkKey(source, math.MaxUint64), false) {
+		return (&decoder{value}).chunkHeader(), keyNumber(k), true
 	}
 	return chunkHeader{}, 0, false
 }
