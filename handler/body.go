@@ -11,9 +11,13 @@ import (
 	"github.com/slackgate/slackgate/internal/setting"
 )
 
-// pieceSize is how much of a body is read at a time. Nearly all fit in one
-// piece, which only the number of connections bounds.
-const pieceSize = 16 << 10
+const (
+	// pieceSize is how much of a body is read at a time. Nearly all fit in one
+	// piece, which only the number of connections bounds.
+	pieceSize = 16 << 10
+	// Most are so short that a fraction of a piece will do.
+	shortSize = 3<<10 - 1
+)
 
 var (
 	errTooLarge   = errors.New("the body is larger than " + setting.Size(event.MaxSize).String())
@@ -28,14 +32,19 @@ type body struct {
 	event event.Event
 	// upload is set if the body took several pieces.
 	upload *upload
+	// free is where the body goes when it is released.
+	free *sync.Pool
 }
 
-// The extra byte tells a body of exactly one piece from a larger one.
-var freePieces = sync.Pool{New: func() any { return &body{bytes: make([]byte, 0, pieceSize+1)} }}
+var freePieces, freeShorts sync.Pool
 
-func newPiece() *body {
-	piece, _ := freePieces.Get().(*body)
-	return piece
+// borrow returns an empty body with room for size bytes. One more tells a body
+// of exactly that size from a larger one.
+func borrow(free *sync.Pool, size int) *body {
+	if b, ok := free.Get().(*body); ok && cap(b.bytes) > size {
+		return b
+	}
+	return &body{bytes: make([]byte, 0, size+1), free: free}
 }
 
 // fill reads until the body ends, which makes it whole, or exceeds size.
@@ -55,13 +64,11 @@ func (b *body) fill(from io.Reader, size int) (whole bool, err error) {
 }
 
 func (b *body) release() {
-	free := &freePieces
 	if b.upload != nil {
-		free = &b.upload.class.free
 		b.upload.end()
 	}
-	*b = body{bytes: b.bytes[:0]}
-	free.Put(b)
+	*b = body{bytes: b.bytes[:0], free: b.free}
+	b.free.Put(b)
 }
 
 // bodyPool bounds the memory that bodies need before their signatures can be
@@ -92,8 +99,12 @@ func (p *bodyPool) read(w http.ResponseWriter, r *http.Request, limit int, deadl
 	if r.ContentLength > int64(limit) {
 		return nil, errTooLarge
 	}
-	first := newPiece()
-	whole, err := first.fill(r.Body, min(pieceSize, limit))
+	free, size := &freePieces, pieceSize
+	if 0 <= r.ContentLength && r.ContentLength <= shortSize {
+		free, size = &freeShorts, shortSize
+	}
+	first := borrow(free, size)
+	whole, err := first.fill(r.Body, min(size, limit))
 	if whole {
 		return first, nil
 	}

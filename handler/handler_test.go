@@ -163,7 +163,7 @@ func TestRequests(t *testing.T) {
 
 func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 	g := newGateway()
-	for _, edge := range []int{pieceSize, 2 * (pieceSize + 1), 128 << 10, 1 << 20, event.MaxSize} {
+	for _, edge := range []int{shortSize, pieceSize, 2 * (pieceSize + 1), 128 << 10, 1 << 20, event.MaxSize} {
 		for size := edge - 1; size <= min(edge+1, event.MaxSize); size++ {
 			for i, frame := range []func(*http.Request) *http.Request{chunked, func(r *http.Request) *http.Request { return r }} {
 				body := padded(fmt.Sprint("Ev", size, "-", i), size)

@@ -75,7 +75,7 @@ func (u *upload) gather(piece *body, rest io.Reader, limit int) (*body, error) {
 		case whole:
 			return u.join(size), nil
 		}
-		piece = newPiece()
+		piece = borrow(&freePieces, pieceSize)
 		whole, err = piece.fill(rest, min(pieceSize, limit-size))
 	}
 	piece.release()
@@ -102,10 +102,7 @@ func (u *upload) keep(piece *body, last bool) bool {
 
 // join needs no lock, as only an upload that is arriving is dropped by others.
 func (u *upload) join(size int) *body {
-	joined, ok := u.class.free.Get().(*body)
-	if !ok || cap(joined.bytes) < size {
-		joined = &body{bytes: make([]byte, 0, size)}
-	}
+	joined := borrow(&u.class.free, size)
 	joined.upload = u
 	for _, piece := range u.pieces {
 		joined.bytes = append(joined.bytes, piece.bytes...)

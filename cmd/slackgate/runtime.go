@@ -30,9 +30,10 @@ func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	for wait.For(ctx, 500*time.Millisecond) == nil {
 		metrics.Read(live)
-		debug.SetGCPercent(min(max(int(100*garbageAllowance/(live[0].Value.Uint64()+1)), 40), 300))
+		percent := 100 * garbageAllowance / (live[0].Value.Uint64() + live[1].Value.Uint64() + 1)
+		debug.SetGCPercent(min(max(int(percent), 25), 300))
 	}
 }

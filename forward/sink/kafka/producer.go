@@ -19,6 +19,8 @@ const (
 	batchSize = 2048
 	// maxSetSize is just under a broker's default message.max.bytes.
 	maxSetSize = 1_000_000
+	// recordOverhead is about what a record's key and headers take.
+	recordOverhead = 240
 )
 
 // producer does without kafka-go's Writer, which carries on past a failed
@@ -38,6 +40,7 @@ type queue struct {
 	topic     string
 	partition int32
 	pending   []int // indexes into the batch
+	size      int   // about how many bytes they took at first
 	limit     int   // bytes to send at once
 	inFlight  *recordSet
 }
@@ -113,7 +116,7 @@ func (d delivery) queuesByLeader(topics map[string]*topic) map[int32][]*queue {
 			queues[at] = q
 			byLeader[leader] = append(byLeader[leader], q)
 		}
-		q.pending = append(q.pending, i)
+		q.pending, q.size = append(q.pending, i), q.size+len(m.Body)+recordOverhead
 	}
 	return byLeader
 }
@@ -152,7 +155,7 @@ func (d delivery) nextRequest(queues []*queue) []rawproduce.RequestTopic {
 	var topics []rawproduce.RequestTopic
 	now := time.Now()
 	for _, q := range queues {
-		q.inFlight = newRecordSet()
+		q.inFlight = newRecordSet(min(q.size, q.limit))
 		for _, i := range q.pending {
 			if !q.inFlight.add(&d.batch[i], q.limit) {
 				break

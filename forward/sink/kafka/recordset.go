@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,9 +41,10 @@ type recordSet struct {
 
 var recordSets = sync.Pool{New: func() any { return new(recordSet) }}
 
-func newRecordSet() *recordSet {
+// newRecordSet makes room for about size bytes of records.
+func newRecordSet(size int) *recordSet {
 	s := recordSets.Get().(*recordSet)
-	s.data, s.count, s.size = append(s.data[:0], make([]byte, recordsAt)...), 0, 0
+	s.data, s.count, s.size = slices.Grow(s.data[:0], recordsAt+size)[:recordsAt], 0, 0
 	s.sent.Store(false)
 	return s
 }
