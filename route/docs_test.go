@@ -76,6 +76,9 @@ func TestManualPlaceholders(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", row[1], err)
 		}
+		if row[0] == "HTML" { // as the mail sink does for an event of Slack's
+			compiled = compiled.UnescapingSlack()
+		}
 		if got, err := compiled.Render(eventOf(m.block("json"))); string(got) != row[2] {
 			t.Errorf("%s: got %s (%v), the manual says %s", row[1], got, err, row[2])
 		}

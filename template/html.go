@@ -37,7 +37,7 @@ func (t *Template) forHTML() error {
 			if err != nil {
 				return nil, t.placeholders[i].failed(err)
 			}
-			texts[i] = slackUnescaper.Replace(text)
+			texts[i] = text
 		}
 		var out bytes.Buffer
 		err := page.Execute(&out, texts)

@@ -28,6 +28,25 @@ var (
 	errBlocksTooDeep = errors.New("the value nests deeper than any Block Kit message")
 )
 
+// UnescapeSlack returns a message's text as its author typed it.
+func UnescapeSlack(text string) string { return slackUnescaper.Replace(text) }
+
+// UnescapingSlack returns a template for an event of Slack's that people read
+// elsewhere. Its values are text, with Slack's escapes undone. Of nil it returns nil.
+func (t *Template) UnescapingSlack() *Template {
+	if t == nil {
+		return nil
+	}
+	unescaping := *t
+	unescaping.unescapes = true
+	return &unescaping
+}
+
+func unescaped(v any) (string, error) {
+	text, err := toText(v)
+	return UnescapeSlack(text), err
+}
+
 // escapeSlack escapes text that follows the text rendered so far. In the target
 // of <target|label> it can neither start the label nor turn a link into a mention.
 func escapeSlack(rendered []byte, text string, inTarget bool) string {

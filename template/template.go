@@ -37,6 +37,8 @@ type Template struct {
 	placeholders []placeholder
 	// assemble, if set, replaces the joining of literals and escaped values.
 	assemble func(values []any) ([]byte, error)
+	// unescapes undoes Slack's escapes in each value, before it is escaped for its place.
+	unescapes bool
 }
 
 type placeholder struct {
@@ -127,7 +129,10 @@ func (t *Template) Render(e *event.Event) ([]byte, error) {
 	values := make([]any, len(t.placeholders))
 	for i, p := range t.placeholders {
 		var err error
-		if values[i], err = p.expression.eval(s); err != nil {
+		if values[i], err = p.expression.eval(s); err == nil && t.unescapes {
+			values[i], err = unescaped(values[i])
+		}
+		if err != nil {
 			return nil, p.failed(err)
 		}
 	}

@@ -48,7 +48,7 @@ func TestRender(t *testing.T) {
 		{template.SlackBlocks, `${v}`, `null`, `[]`},
 
 		{template.HTML, `<p title="${v}" id=${v}>{{.}} ${v}</p>`, `"\" <b>"`, `<p title="&#34; &lt;b&gt;" id=&#34;&#32;&lt;b&gt;>{{.}} &#34; &lt;b&gt;</p>`},
-		{template.HTML, `<a href="https://e.com/?q=${v}">${v}</a>`, `"a &amp; b"`, `<a href="https://e.com/?q=a%20%26%20b">a &amp; b</a>`},
+		{template.HTML, `<a href="https://e.com/?q=${v}">${v}</a>`, `"a & b"`, `<a href="https://e.com/?q=a%20%26%20b">a &amp; b</a>`},
 
 		{template.URL, `https://e.com/${v}/x?q=${v}&r=${x}`, `"a/b?c#d&e"`, `https://e.com/a%2Fb%3Fc%23d%26e/x?q=a%2Fb%3Fc%23d%26e&r=`},
 		{template.URL, `https://e.com?next=/${v}/`, `".."`, `https://e.com?next=/../`},

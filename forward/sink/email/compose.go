@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"mime"
 	"net/mail"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -29,34 +31,52 @@ type composer struct {
 	from                *mail.Address
 	to                  []*mail.Address
 	subject, text, html *template.Template // nil if not set
+	slackSources        []string
 }
 
 func (c composer) Render(e *event.Event) (sink.Message, error) {
+	if c.cameFromSlack(e) {
+		c.subject, c.text, c.html = c.subject.UnescapingSlack(), c.text.UnescapingSlack(), c.html.UnescapingSlack()
+	}
 	subject, subjectErr := placeholder.Fill("subject", c.subject, e)
 	text, textErr := placeholder.Fill("text", c.text, e)
 	html, htmlErr := placeholder.Fill("html", c.html, e)
 	if c.subject == nil {
-		subject = defaultSubject(e)
+		subject = c.defaultSubject(e)
 	}
 	if c.text == nil && c.html == nil {
-		text = defaultText(e)
+		text = c.defaultText(e)
 	}
 	return sink.Message{Event: e, Key: tidySubject(subject), Body: []byte(text), To: html}, cmp.Or(subjectErr, textErr, htmlErr)
 }
 
+// slackOrigin matches the origin of a Slack app's events, such as slack/A0123456789.
+var slackOrigin = regexp.MustCompile(`^[^/]+/A[0-9A-Z]{8,}$`)
+
+// cameFromSlack reports whether an event's text has Slack's escapes. The source
+// tells after a script, the shape after a trip through Kafka, and the origin after both.
+func (c composer) cameFromSlack(e *event.Event) bool {
+	return e.Kind != event.Data || slices.Contains(c.slackSources, e.Source) ||
+		slackOrigin.MatchString(e.Origin) || event.KindOf(e.JSON) != event.Data
+}
+
 // own returns a field that a route or the monitor wrote for people to read.
-func own(e *event.Event, field string) string {
+func (c composer) own(e *event.Event, field string) string {
 	if !e.Authored(field) && e.Source != event.AlertSource {
 		return ""
 	}
-	return gjson.GetBytes(e.JSON, field).Str
+	text := gjson.GetBytes(e.JSON, field).Str
+	if c.cameFromSlack(e) {
+		return template.UnescapeSlack(text)
+	}
+	return text
 }
 
-func defaultSubject(e *event.Event) string {
-	if subject := own(e, "subject"); subject != "" {
+func (c composer) defaultSubject(e *event.Event) string {
+	if subject := c.own(e, "subject"); subject != "" {
 		return subject
 	}
-	if job, status := own(e, "jobName"), own(e, "jobStatus"); job != "" && status != "" {
+	if job, status := c.own(e, "jobName"), c.own(e, "jobStatus"); job != "" && status != "" {
 		return "[slackgate] " + job + " is " + status
 	}
 	return "[slackgate] " + cmp.Or(e.Type, "event") + " from " + e.Source
@@ -65,8 +85,8 @@ func defaultSubject(e *event.Event) string {
 // maxIndented bounds what indenting costs, which grows with the square of the nesting.
 const maxIndented = 4 << 10
 
-func defaultText(e *event.Event) string {
-	if text := own(e, "text"); text != "" {
+func (c composer) defaultText(e *event.Event) string {
+	if text := c.own(e, "text"); text != "" {
 		return text
 	}
 	var indented bytes.Buffer

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/tls"
+	"html"
 	"io"
 	"log"
 	"mime/quotedprintable"
@@ -21,6 +22,7 @@ import (
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink"
 	"github.com/slackgate/slackgate/forward/sink/sinktest"
+	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/internal/setting"
 	"github.com/slackgate/slackgate/test/harness"
 )
@@ -233,6 +235,35 @@ func TestWithoutATemplate(t *testing.T) {
 		if m := sinktest.Render(t, s, e)[0]; m.Key != c.subject || string(m.Body) != c.text {
 			t.Errorf("got %q and %q, want %q and %q", m.Key, m.Body, c.subject, c.text)
 		}
+	}
+}
+
+func TestPeopleReadSlacksTextAsItWasTyped(t *testing.T) {
+	const sent, typed = "&lt;b&gt; &amp; &amp;lt;", "<b> & &lt;"
+	const fields = `"subject":"` + sent + `","text":"` + sent + `"}`
+	env := sink.Env{SigningSecrets: map[string]secret.Text{"slack": "s"}}
+	settings := Settings{Host: "h", From: "a@b", To: []string{"c@d"}}
+	bare := sinktest.Build(t, &settings, env)
+	settings.Subject, settings.Text, settings.HTML = "&lt; ${text}", "&lt; ${text}", "&lt; ${text}"
+	templated := sinktest.Build(t, &settings, env)
+
+	for name, c := range map[string]struct{ source, origin, json, want string }{
+		"scripted":                {"slack", "slack", `{` + fields, typed},
+		"through Kafka":           {"bus", "bus", `{"type":"event_callback",` + fields, typed},
+		"through Kafka, scripted": {"bus", "slack/A0123456789", `{` + fields, typed},
+		"not Slack's":             {"bus", "shop/orders", `{` + fields, sent},
+	} {
+		e := &event.Event{Source: c.source, Origin: c.origin, JSON: []byte(c.json), Fields: []string{"subject", "text"}}
+		if m := sinktest.Render(t, bare, e)[0]; m.Key != c.want || string(m.Body) != c.want {
+			t.Errorf("%s, without templates: got %q and %q, want %q", name, m.Key, m.Body, c.want)
+		}
+		text, page := "&lt; "+c.want, "&lt; "+html.EscapeString(c.want)
+		if m := sinktest.Render(t, templated, e)[0]; m.Key != text || string(m.Body) != text || m.To != page {
+			t.Errorf("%s: got %q, %q and %q, want %q twice and %q", name, m.Key, m.Body, m.To, text, page)
+		}
+	}
+	if m := sinktest.Render(t, bare, &event.Event{Source: "slack", Kind: event.SlackEvent, JSON: []byte(`{` + fields)})[0]; !strings.Contains(string(m.Body), sent) {
+		t.Errorf("an event that is sent as JSON became %s", m.Body)
 	}
 }
 
