@@ -96,6 +96,18 @@ func TestChartNamesEachMistake(t *testing.T) {
 		secret + "replicaCount:":                                 "have replicaCount with nothing after it",
 		secret + "persistence: {enabled: null}":                  "have persistence.enabled with nothing after it",
 
+		secret + "kafka: {brokers: [k], sasl: {username: u, password: p}}":                 "Set kafka.sasl.mechanism",
+		secret + "kafka: {brokers: [k], sasl: {mechanism: plain, username: u}}":            "SLACKGATE_KAFKA_SASL_PASSWORD",
+		secret + "config: {sources: {k: {sasl: {username: u, password: p}}}}":              "Set sources.k.sasl.mechanism in config",
+		secret + "config: {sinks: {k: {ca_file: ca.pem}}}":                                 "sinks.k.ca_file reads ca.pem. Add that to files",
+		secret + "config: {sources: {k: {schema_registry: {key_file: /etc/slackgate/k}}}}": "schema_registry.key_file reads k",
+		secret + "config: {sinks: {k: {key_file: '-----BEGIN private'}}}":                  "not its contents",
+		secret + "config: {admin_token: '${file:token}'}":                                  "config reads token",
+		secret + "config: {routes: {r: {fields: {script: '${env:X}'}}}}":                   "config reads the variable X",
+
+		secret + "config: {sinks: {k: {ca_file: ca.pem}}}\nextraVolumeMounts: [{name: v, mountPath: /certs}]":        "Add that to files",
+		secret + "kafka: {brokers: [k]}\nfiles: {a: x}\nsecretEnv: {SLACKGATE_KAFKA_CA_FILE: /etc/slackgate/ca.pem}": "SLACKGATE_KAFKA_CA_FILE reads ca.pem",
+
 		secret + "ingress: {enabled: true, hosts: ['https://a.example.com']}": "is not a host name",
 		secret + "httpRoute: {enabled: true, hostnames: ['a.org,b.org']}":     "is not a host name",
 
@@ -105,6 +117,32 @@ func TestChartNamesEachMistake(t *testing.T) {
 		result := harness.Run(t, helm(t, "template", release, chart, withValues(t, values)))
 		if result.Code == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s: exit %d, saying %q; want a failure with %q", values, result.Code, result.Stderr, want)
+		}
+	}
+}
+
+func TestChartWarnsOnlyOfWhatMayBeMissing(t *testing.T) {
+	t.Parallel()
+	const login = "kafka: {brokers: [k], sasl: {mechanism: plain, username: u}}\n"
+	for values, want := range map[string]string{
+		"config: {routes: {r: {script: 'const a = `${env:X} ${file:y}`'}}}": "",
+
+		login + "existingSecret: made-later": "",
+		login + "extraEnv: [{name: SLACKGATE_KAFKA_SASL_PASSWORD, valueFrom: {secretKeyRef: {}}}]":   "",
+		login + "config: {sinks: {kafka: {sasl: {password: p}}}}":                                    "",
+		"kafka: {sasl: {username: unused}}":                                                          "",
+		"config: {sinks: {k: {sasl: {username: '${env:U:-}'}, ca_file: '${env:CA:-}'}}}":             "",
+		"config: {sinks: {k: {ca_file: ./tls/ca.pem}}}\nfiles: {tls/ca.pem: x}":                      "",
+		"config: {sinks: {k: {ca_file: /tls/ca}}}\nextraVolumeMounts: [{name: v, mountPath: /tls/}]": "",
+		"config: {sinks: {k: {ca_file: /etc/ssl/certs/ca-certificates.crt}}}":                        "",
+
+		"config: {sinks: {k: {ca_file: /tls2/ca}}}\nextraVolumeMounts: [{name: v, mountPath: /tls}]": "sinks.k.ca_file reads /tls2/ca",
+		"kafka: {brokers: [k]}\nextraEnv: [{name: SLACKGATE_KAFKA_CA_FILE, value: ca.pem}]":          "SLACKGATE_KAFKA_CA_FILE reads /data/ca.pem",
+	} {
+		notes := harness.MustRun(t, helm(t, "install", "--dry-run=client", release, chart, withSecret, withValues(t, values)))
+		_, warning, _ := strings.Cut(notes, "WARNING: ")
+		if got, _, _ := strings.Cut(warning, ","); got != want {
+			t.Errorf("%s: the warning is %q, want %q", values, got, want)
 		}
 	}
 }

@@ -3,9 +3,11 @@
 {{- include "slackgate.checkBlanks" . }}
 {{- $config := include "slackgate.config" . | fromYaml }}
 {{- with $config.Error }}{{ fail (print "config is not valid YAML: " .) }}{{ end }}
-{{- $both := dict "root" . "config" $config }}
-{{- include "slackgate.checkConfig" $both }}
-{{- include "slackgate.checkVariables" $both }}
+{{- $all := dict "root" . "config" $config "variables" (include "slackgate.variables" . | fromJson) }}
+{{- include "slackgate.checkConfig" $all }}
+{{- include "slackgate.checkVariables" $all }}
+{{- include "slackgate.checkLogins" $all }}
+{{- include "slackgate.checkFiles" $all }}
 {{- include "slackgate.checkWayIn" . }}
 {{- $drain := include "slackgate.drainSeconds" . | int }}
 {{- if lt $drain 0 }}
@@ -57,11 +59,6 @@
   {{- fail "Take shutdown_delay and drain_timeout out of config: they follow from shutdownDelaySeconds and terminationGracePeriodSeconds." }}
 {{- end }}
 {{- range $name, $route := .config.routes }}
-  {{- with ($route).script_file }}
-    {{- if not (or (isAbs .) (contains "${" .) (hasKey ($values.files | default dict) (clean .)) $values.extraVolumeMounts) }}
-      {{- fail (printf "The route %s runs %s. Add that to files." $name .) }}
-    {{- end }}
-  {{- end }}
   {{- if and (kindIs "map" $values.config) (kindIs "map" ($route).fields) }}
     {{- range $field, $expression := $route.fields }}
       {{- range keys (omit $route.fields $field) }}
@@ -76,37 +73,60 @@
 
 {{/* Every variable that the gateway cannot start without must come from somewhere. */}}
 {{- define "slackgate.checkVariables" -}}
-{{- $root := .root }}
-{{- $values := $root.Values }}
+{{- $values := .root.Values }}
 {{- $needed := empty .config.sources | ternary (list "SLACK_SIGNING_SECRET") list }}
-{{- range regexFindAll `\$+\{env:\s*\w+\s*\}` (toJson .config) -1 }}
+{{- range regexFindAll `\$+\{env:\s*\w+\s*\}` (include "slackgate.filledIn" .config) -1 }}
   {{- if not (hasPrefix "$$" .) }}{{ $needed = append $needed (trimPrefix "${env:" . | trimSuffix "}" | trim) }}{{ end }}
 {{- end }}
-
-{{- $given := keys (include "slackgate.env" $root | fromYaml) (include "slackgate.secretEnv" $root | fromYaml) }}
-{{- $given = append $given "HOSTNAME" }}
-{{- range $values.extraEnv }}{{ $given = append $given .name }}{{ end }}
-{{- $allKnown := empty $values.extraEnvFrom }}
-{{- with $values.existingSecret }}
-  {{- $secret := and $values.checkExistingSecret (lookup "v1" "Secret" $root.Release.Namespace .) }}
-  {{- if $secret }}
-    {{- $given = concat $given (keys ($secret.data | default dict)) }}
-  {{- /* Without a cluster, as in helm template, even a list comes back as nothing. */}}
-  {{- else if and $values.checkExistingSecret (lookup "v1" "Secret" $root.Release.Namespace "") }}
-    {{- fail (printf "There is no Secret %s in the namespace %s. Create it first, or set checkExistingSecret=false if it is made later." . $root.Release.Namespace) }}
-  {{- else }}
-    {{- $allKnown = false }}
-  {{- end }}
-{{- end }}
-
 {{- range $needed }}
-  {{- if or (has . $given) (not $allKnown) }}
+  {{- if or (hasKey $.variables.given .) (not $.variables.complete) }}
   {{- else if $values.existingSecret }}
     {{- fail (printf "The Secret %s has no key %s. Add it." $values.existingSecret .) }}
   {{- else if eq . "SLACK_SIGNING_SECRET" }}
     {{- fail "slackgate needs your Slack app's Signing Secret. Set slack.signingSecret, or set existingSecret to a Secret with the key SLACK_SIGNING_SECRET." }}
   {{- else }}
     {{- fail (printf "config reads the variable %s. Set it in secretEnv or extraEnv, or set existingSecret to a Secret with that key." .) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A Kafka login needs all three of its parts. The sink "kafka" may take each from config or from a variable. */}}
+{{- define "slackgate.checkLogins" -}}
+{{- $given := .variables.given }}
+{{- $logins := dict }}
+{{- range $place, $client := include "slackgate.clients" .config | fromJson }}
+  {{- if kindIs "map" $client.sasl }}{{ $_ := set $logins $place $client.sasl }}{{ end }}
+{{- end }}
+{{- $parts := list "mechanism" "username" "password" }}
+{{- if not .variables.complete }}
+  {{- $_ := unset $logins "sinks.kafka" }}
+{{- else if $given.SLACKGATE_KAFKA_BROKERS }}
+  {{- $login := get $logins "sinks.kafka" | default dict }}
+  {{- range $part := $parts }}
+    {{- with get $given (print "SLACKGATE_KAFKA_SASL_" (upper $part)) }}{{ $_ := set $login $part . }}{{ end }}
+  {{- end }}
+  {{- $_ := set $logins "sinks.kafka" $login }}
+{{- end }}
+{{- range $place, $login := $logins }}
+  {{- $begun := false }}
+  {{- /* A placeholder with an empty default may leave the login out altogether. */}}
+  {{- range $login }}{{ if and . (not (hasSuffix ":-}" (toString .))) }}{{ $begun = true }}{{ end }}{{ end }}
+  {{- range $parts }}
+    {{- if or (not $begun) (not (has (get $login . | toJson) (list `""` "null"))) }}
+    {{- else if and (eq $place "sinks.kafka") $given.SLACKGATE_KAFKA_BROKERS }}
+      {{- fail (printf "The Kafka login has no %s. Set kafka.sasl.%s, or the variable SLACKGATE_KAFKA_SASL_%s." . . (upper .)) }}
+    {{- else }}
+      {{- fail (printf "The Kafka login has no %s. Set %s.sasl.%s in config." . $place .) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The chart's own mount hides whatever the image has there. Of other places, NOTES.txt warns. */}}
+{{- define "slackgate.checkFiles" -}}
+{{- range $path, $reader := include "slackgate.unmounted" . | fromJson }}
+  {{- if and (hasPrefix "/etc/slackgate/" $path) (or $.root.Values.config $.root.Values.files) }}
+    {{- fail (printf "%s reads %s. Add that to files, or mount it at %s with extraVolumeMounts." $reader (trimPrefix "/etc/slackgate/" $path) $path) }}
   {{- end }}
 {{- end }}
 {{- end }}
