@@ -138,6 +138,8 @@ type Step struct {
 	// Events are the results.
 	Events []*event.Event
 	Err    error
+	// Hints name what is valid, but may not be what was meant.
+	Hints []string
 }
 
 // Trace runs every route on e, and counts nothing. A route comes after those that it reads.
@@ -157,6 +159,10 @@ func (g *Graph) Trace(e *event.Event) []Step {
 		if len(failures) > 0 {
 			trace[i].Err = failures[0].Err
 		}
+		for _, input := range r.inputs {
+			trace[i].Hints = append(trace[i].Hints, st.hints(input)...)
+		}
+		trace[i].Hints = slices.Compact(slices.Sorted(slices.Values(trace[i].Hints)))
 	}
 	return trace
 }

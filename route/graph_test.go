@@ -113,6 +113,22 @@ func TestTrace(t *testing.T) {
 	}
 }
 
+func TestTraceHintsAtTextWithoutQuotes(t *testing.T) {
+	for expression, word := range map[string]string{
+		`paid`: "paid", `status`: "status", `n > 0 ? paid : "due"`: "paid", `empty ?? unknown`: "unknown",
+		`"paid"`: "", `n`: "", `empty`: "", `earlier`: "", `null`: "", `body.paid`: "", `paid ?? null`: "", `n ?? paid`: "", `n < 0 ? body : null`: "",
+	} {
+		g := route.NewGraph(route.Wiring{Routes: []*route.Route{compile(t, "r", "slack", "out", fields("earlier", "null", "status", expression))}})
+		var want []string
+		if word != "" {
+			want = []string{`fields.status is null, as the event has no field ` + word + `; text needs quotes of its own, as in status: '"` + word + `"'`}
+		}
+		if got := g.Trace(eventOf(`{"n":1,"empty":null}`))[0].Hints; !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", expression, got, want)
+		}
+	}
+}
+
 func TestConcurrentRunsDoNotMix(t *testing.T) {
 	p := chain(t).For("x")
 	var wg sync.WaitGroup

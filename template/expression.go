@@ -22,6 +22,8 @@ type Expression struct {
 	eval evaluator
 	// literal is the expression's value, if it is no more than that.
 	literal any
+	// words are the bare names that may be the expression's whole value.
+	words []string
 }
 
 // CompileExpression compiles text. Like every compile error of this package,
@@ -39,7 +41,7 @@ func compileExpression(text string, isCondition bool) (*Expression, error) {
 	if _, isDecimal := tree.Node.(*ast.FloatNode); isDecimal && json.Valid([]byte(text)) {
 		tree.Node = &ast.ConstantNode{Value: decodeNumber(strings.TrimSpace(text))} // so that price: 49.00 stays so
 	}
-	config := conf.CreateNew()
+	config, words := conf.CreateNew(), bareWords(tree.Node)
 	if err := rewrite(&tree.Node, config, isCondition); err != nil {
 		return nil, problemAt(text, err.Bind(tree.Source))
 	}
@@ -50,7 +52,7 @@ func compileExpression(text string, isCondition bool) (*Expression, error) {
 	if err != nil {
 		return nil, problemAt(text, err)
 	}
-	x := &Expression{eval: direct(tree.Node, config.Functions)}
+	x := &Expression{eval: direct(tree.Node, config.Functions), words: words}
 	if x.eval == nil {
 		x.eval = onMachine(program)
 	}

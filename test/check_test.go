@@ -77,6 +77,20 @@ func TestCheckShowsNoKeyThatWasFilledIntoABody(t *testing.T) {
 	}
 }
 
+func TestCheckHintsAtTextWithoutQuotes(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t, harness.Options{
+		Config: `
+sinks: {log: {type: file}}
+routes: {r: {from: slack, when: meta.channel == "C1", fields: {status: paid}, to: log}}`,
+		Files: map[string]string{"events.json": harness.Message("Ev1", "C1", "a") + harness.Message("Ev2", "C2", "b")},
+	})
+	checkHas(t, g.MustRun("check", "--event", "events.json"), "hint: fields.status is null", `status: '"paid"'`, `"status":null`)
+	if counts := gjson.Get(g.MustRun("check", "--event", "events.json", "--json"), "events.#.routes.0.hints.#").Raw; counts != "[1]" {
+		t.Errorf("the events have %s hints, want one for the event that matches", counts)
+	}
+}
+
 func TestCheckTreatsACommandAsTheSourceWould(t *testing.T) {
 	t.Parallel()
 	g, _ := checkGateway(t, `{"token":"legacy-token","command":"/go","user_id":"U1","channel_id":"C1","text":"\u009b2J`+"\u009b"+`","response_url":"https://hooks.slack.com/private"}`)

@@ -28,10 +28,11 @@ type eventTrial struct {
 }
 
 type routeTrial struct {
-	Route   string `json:"route"`
-	Matched bool   `json:"matched"`
-	Results int    `json:"results"`
-	Error   string `json:"error,omitempty"`
+	Route   string   `json:"route"`
+	Matched bool     `json:"matched"`
+	Results int      `json:"results"`
+	Error   string   `json:"error,omitempty"`
+	Hints   []string `json:"hints,omitempty"`
 }
 
 // sinkTrial is a message for a sink, or the dead letter in its place.
@@ -101,7 +102,7 @@ func tryRoutes(graph *route.Graph, e *event.Event) []routeTrial {
 	trials := []routeTrial{}
 	for _, step := range graph.Trace(e) {
 		if step.Reached {
-			trials = append(trials, routeTrial{Route: step.Route, Matched: step.Matched, Results: len(step.Events), Error: errorText(step.Err)})
+			trials = append(trials, routeTrial{Route: step.Route, Matched: step.Matched, Results: len(step.Events), Error: errorText(step.Err), Hints: step.Hints})
 		}
 	}
 	return trials
@@ -138,6 +139,9 @@ func (a *app) printTrial(t eventTrial, cfg *config.Config) {
 	var rows [][]string
 	for _, r := range t.Routes {
 		rows = append(rows, []string{"  route " + r.Route, r.describe()})
+		for _, hint := range r.Hints {
+			rows = append(rows, []string{"", "hint: " + hint})
+		}
 	}
 	a.printTable(nil, rows)
 
