@@ -16,11 +16,13 @@ type footer struct {
 	top *Row
 	// spaced means that the last row of data came after an empty one, as all may.
 	spaced bool
+	// totalsLine, unless it is 0, has no label but adds up the rows above it.
+	totalsLine int
 }
 
 // hold reports whether it keeps the row.
 func (f *footer) hold(row *Row) bool {
-	if len(f.rows) < maxFooter && (looksLikeTotals(row) || f.looksLikeNote(row)) {
+	if len(f.rows) < maxFooter && (row.At.Line == f.totalsLine || looksLikeTotals(row) || f.looksLikeNote(row)) {
 		f.rows = append(f.rows, row.clone())
 		return true
 	}
@@ -46,5 +48,5 @@ func looksLikeTotals(row *Row) bool {
 	if first := label[0] | 0x20; first != 't' && first != 's' && first != 'g' || !totalsLabel.Match(label) {
 		return false
 	}
-	return row.filled() > 1 && !slices.ContainsFunc(row.cells[at+1:], func(cell []byte) bool { return len(cell) > 0 && !isNumber(cell) })
+	return row.filled() > 1 && onlyNumbers(row.cells[at+1:])
 }

@@ -24,17 +24,27 @@ type Survey struct {
 // Survey reads the rows after the cursor to give each column its type. A column
 // that has one keeps it, unless the settings declare another.
 func (s *Settings) Survey(text io.Reader, layout Layout, cursor Cursor) (Survey, error) {
+	fresh := !slices.ContainsFunc(layout.Columns, func(c Column) bool { return c.Type != Unknown })
+	var end footer
+	if fresh {
+		var err error
+		if end.totalsLine, text, err = findTotals(text, layout, cursor); err != nil {
+			return Survey{}, err
+		}
+	}
+	return s.survey(text, layout, cursor, fresh, end)
+}
+
+func (s *Settings) survey(text io.Reader, layout Layout, cursor Cursor, fresh bool, end footer) (Survey, error) {
 	layout.FooterLines = slices.DeleteFunc(slices.Clone(layout.FooterLines), func(line int) bool { return line < cursor.From.Line })
 	rows, err := NewReader(text, layout, cursor)
 	if err != nil {
 		return Survey{}, err
 	}
-	fresh := !slices.ContainsFunc(layout.Columns, func(c Column) bool { return c.Type != Unknown })
 	types := s.newInference(layout)
 	var survey Survey
-	// The votes of these wait until it is known what they are.
+	// Its votes, like the footer's, wait until it is known what it is.
 	var units *Row
-	var end footer
 	for {
 		row, err := rows.Next()
 		if errors.Is(err, io.EOF) {

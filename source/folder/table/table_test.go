@@ -260,6 +260,39 @@ func TestFootersAreNotRowsAndSpoilNoType(t *testing.T) {
 	expect(t, Settings{}, "k,v\n\na,1\n\nb,\n", `{"k":"a","v":1}`, `{"k":"b","v":null}`)
 }
 
+func TestTotalsWithoutALabelAreKnownByTheirSums(t *testing.T) {
+	const table = "id,name,sum,rate\n1,A,0.1,4\n2,B,0.2,6\n"
+	for file, footerLines := range map[string][]int{
+		table + ",,0.3,10\n":                 {4},
+		table + ",,0.30":                     {4},
+		table + "\n,,0.3,5\n":                {5},
+		table + "\n,,0.3,\nSource: bank,,\n": {5, 6},
+		"name;sum\nA;999,5\nB;0,5\n;1.000\n": {4},
+		"name;sum\nA;600\nB;400\n;1.000\n":   {4},
+		"sum,name\n5,A\n(1.50),B\n2,C\n5.5,": {5},
+
+		"name,sum\n" + strings.Repeat("Ann,1.10\n", 5000) + ",\"5,500.00\"\n": {5002},
+
+		table + ",,0.4,\n":             nil,
+		table + ",C,0.3,10\n":          nil,
+		table + "3,,,\n":               nil,
+		table + ",,0.3,\n3,C,1,1\n":    nil,
+		"name,sum\nA,1\n,2\n,3\n":      nil,
+		"name,sum\nA,5\nB,0\n,5\n":     nil,
+		"x,y,z\n1,1,1\n2,2,2\n3,3,3\n": nil,
+	} {
+		results, err := convert(Settings{}, file)
+		got := slices.DeleteFunc(results, func(result string) bool { return result[0] == '{' })
+		var want []string
+		for _, line := range footerLines {
+			want = append(want, fmt.Sprintf("line %d: not a row", line))
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%.80q: got %q, %v; want %q", file, got, err, want)
+		}
+	}
+}
+
 func TestBadRowsLeaveTheOthersAlone(t *testing.T) {
 	const first, last = `{"id":1,"name":"Ann","sum":10}`, `{"id":3,"name":"Cy","sum":30}`
 	for name, c := range map[string]struct {
