@@ -181,6 +181,10 @@ func TestAmbiguousFilesNameTheSettingThatCuresThem(t *testing.T) {
 		"title of two words": {"Staff,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
 		"title in prose":     {"Fleet, March\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
 		"title set apart":    {"Fleet,March\n\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 3}, `{"make":"Kia","fuel":"gas"}`},
+		"merged title":       {"Fleet,Fleet\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
+		"one name repeated":  {"tag,tag\nproduct,new\nsale,old\n", "`header_row`", Settings{HeaderRow: 1}, `{"tag":"product","tag_2":"new"}`},
+		"title with a name":  {"Team,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
+		"names of two words": {"Staff,Acme\nstaffID,Home City\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"staffID":"Ann","Home City":"Rome"}`},
 		"title above e-mail": {"Staff\nwho\na@x.de\nb@x.de\n", "`header_row`", Settings{HeaderRow: 2}, `{"who":"a@x.de"}`},
 		"one name":           {"name,\nAnn,x\nBob,y\n", "`header_row`", Settings{HeaderRow: 1}, `{"name":"Ann","column_2":"x"}`},
 		"two tables":         {"id,name\n1,Ann\n\nsku,qty\nA,3\n", "`columns`", Settings{Columns: map[string]string{"id": "string"}}, `{"id":"1","name":"Ann"}`},
@@ -240,12 +244,14 @@ func TestTitlesAboveATableOfText(t *testing.T) {
 	const table = "name,city,role\nAnn,Rome,dev\nBob,Oslo,ops\n"
 	for _, file := range []string{
 		table, "Staff, Berlin, March\n" + table, "Staff,Berlin,March\n\n" + table, "Staff,,March 2027\n" + table,
-		"Report:,Staff,March\n" + table, "# a,b,c\n" + table, "Staff,,\n" + table,
+		"Report:,Staff,March\n" + table, "# a,b,c\n" + table, "Staff,,\n" + table, "Staff,Staff,Staff\n" + table,
 		strings.Replace(table, "\n", "\n\n", 1), strings.Replace(table, ",", ", ", 2),
 	} {
 		expect(t, Settings{}, file, `{"name":"Ann","city":"Rome","role":"dev"}`, `{"name":"Bob","city":"Oslo","role":"ops"}`)
 	}
 	expect(t, Settings{}, "make,fuel\n\nKia,gas\n\nFiat,oil\n", `{"make":"Kia","fuel":"gas"}`, `{"make":"Fiat","fuel":"oil"}`)
+	expect(t, Settings{}, "company,city\nAcme Company,Kansas City\nKia,Seoul\n", `{"company":"Acme Company","city":"Kansas City"}`, `{"company":"Kia","city":"Seoul"}`)
+	expect(t, Settings{}, "key,en\nname,Name\nsave,Save\n", `{"key":"name","en":"Name"}`, `{"key":"save","en":"Save"}`)
 	expect(t, Settings{}, "from,to\nname,title\ncity,state\n", `{"from":"name","to":"title"}`, `{"from":"city","to":"state"}`)
 }
 
