@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"sync"
 	"time"
 
@@ -79,7 +80,7 @@ func Compile(source string, timeout time.Duration) (*Script, error) {
 		}
 		return nil, problem
 	}
-	program, err := goja.Compile(sourceName, string(js.Code), true)
+	program, err := compileGuarded(string(js.Code))
 	if err != nil {
 		return nil, fmt.Errorf("the script cannot be compiled: %w", err)
 	}
@@ -90,6 +91,15 @@ func Compile(source string, timeout time.Duration) (*Script, error) {
 	}
 	s.idle.Put(e)
 	return s, nil
+}
+
+func compileGuarded(js string) (*goja.Program, error) {
+	tree, err := goja.Parse(sourceName, js)
+	if err != nil {
+		return nil, err
+	}
+	guardOperators(reflect.ValueOf(tree.Body))
+	return goja.CompileAST(tree, true)
 }
 
 const sourceName = "script.ts"

@@ -11,8 +11,6 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 	"github.com/tidwall/gjson"
-
-	"github.com/slackgate/slackgate/event"
 )
 
 // engine is a JavaScript runtime with the script loaded. It runs one event at a time.
@@ -44,7 +42,8 @@ func (s *Script) engine() (*engine, error) {
 	e := &engine{vm: goja.New()}
 	e.vm.SetMaxCallStackSize(maxCallDepth)
 	e.vm.SetParserOptions(parser.WithDisableSourceMaps) // with which eval could read a file
-	if err := e.vm.Set("whyNotJSON", whyNotJSON); err != nil {
+	e.guardBuiltIns()
+	if err := e.defineOperatorGuards(); err != nil {
 		return nil, err
 	}
 	// Loading is no part of an event's time, however little that is.
@@ -62,14 +61,6 @@ func (s *Script) engine() (*engine, error) {
 		return nil
 	})
 	return e, err
-}
-
-// whyNotJSON serves the prelude, as goja's parser has no limit on depth.
-func whyNotJSON(text string) string {
-	if err := event.ValidJSON([]byte(text)); err != nil {
-		return err.Error()
-	}
-	return ""
 }
 
 // Run calls process with an event and its meta, both JSON, and returns the JSON

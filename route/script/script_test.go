@@ -131,6 +131,60 @@ func TestAFailureSparesTheNextEvent(t *testing.T) {
 	}
 }
 
+// Unguarded, each of these asks for gigabytes in a step that cannot be interrupted.
+func TestHugeAllocationsAreRefused(t *testing.T) {
+	for code, what := range map[string]string{
+		`let s = "x"; while (s.length < e.n) s += s; return {s}`:       "a string or array",
+		`const f = (s) => s.length < e.n ? f(s + " " + s) : s; f("x")`: "a string or array",
+		`var o = {s: ""}; for (let i = 0; i < 1e4; i++) o.s += text`:   "a string or array",
+		"let s = 'x'; for (;;) s = `${s}${s}`":                         "a string or array",
+		`let s = "x"; for (;;) s = s.concat(s)`:                        "concat",
+		`[].concat(...Array(1e4).fill(Array(1e6)))`:                    "concat",
+		`Array(1e5).join(text)`:                                        "join",
+		`String(Array(1e5).fill(text))`:                                "join",
+		`JSON.stringify(Array(1e5).fill({text}), null, 2)`:             "JSON.stringify",
+		`text.slice(0, 1e4).replaceAll("x", text)`:                     "replaceAll",
+		`text.slice(0, 2e5).replace(/x/g, "$'")`:                       "replace",
+		`text.replace(/x+/, "$&".repeat(1e5))`:                         "replace",
+		`sparse.sort()`:                                                "sort",
+		`sparse.toReversed()`:                                          "toReversed",
+		`Object.assign([], {length: e.n}).map(String)`:                 "map",
+		`return [...sparse]`:                                           "a string or array",
+		`Array.from(sparse.keys())`:                                    "keys",
+		`Math.max.apply(null, sparse)`:                                 "apply",
+		`JSON.stringify({sparse})`:                                     "JSON.stringify",
+		`BigInt.asUintN(e.n * 100, 1n)`:                                "asUintN",
+		`return {n: 10n ** BigInt(e.n)}`:                               "the exponent of a BigInt",
+	} {
+		s := mustCompile(t, "function process(e) {\n  const text = 'x'.repeat(1e6), sparse = []; sparse[e.n] = 1;\n  "+code+"\n}", script.MaxTimeout)
+		if _, err := run(s, `{"n":4000000000}`); err == nil || !strings.HasPrefix(err.Error(), "line 3: RangeError: "+what+" is limited") {
+			t.Errorf("%s: got %v, want a limit of %s", code, err, what)
+		}
+	}
+}
+
+func TestGuardsChangeNoResult(t *testing.T) {
+	for code, want := range map[string]string{
+		`var a = 1, b = 2n, s = "x"; a += a; b **= b + b; s += s + a; return [a, b, s, a ** a]`:                           `[2,16,"xx2",4]`,
+		`let i = 0; const a = [1, 2]; a[i++] += a[i++]; return [a, i]`:                                                    `[[3,2],2]`,
+		`const f = (a, {b = a + a, ...c} = {d: 1}, ...[g]) => ({...c, [a + b]: g}); return f(...["k", undefined, 2])`:     `{"d":1,"kkk":2}`,
+		`class A { n = 1; m = this.n + this.n }; class B extends A { constructor(...a) { super(...a) } }; return new B()`: `{"n":1,"m":2}`,
+		`function* g(a) { return a + (yield a) }; const i = g(1); i.next(); return i.next(2).value`:                       `3`,
+		"const a = 1; return [`${a}${a}`, String.raw`\\n${a}${a}`]":                                                       `["11","\\n11"]`,
+		`const a = [1, , null]; a.push(a); return a.join("-")`:                                                            `"1---"`,
+		`return ["abc".replace(/(b)/, "$1$'"), "aa".replaceAll("a", (_, i) => i)]`:                                        `["abcc","01"]`,
+		`return "x".repeat(1e5).replace(/x/y, "y".repeat(1e3)).indexOf("y")`:                                              `0`,
+		`return ("a" + "x".repeat(1e5)).replace(/a/g, "y".repeat(1e5)).length`:                                            `200000`,
+		`return [JSON.stringify({a: [1], u: undefined}, null, 1), JSON.stringify({a: 1, b: 2}, ["b"])]`:                   `["{\n \"a\": [\n  1\n ]\n}","{\"b\":2}"]`,
+		`return [Math.max.apply(null, [1, 2]), Math.max.apply(null), [2, 1].sort().concat(3).map(String)]`:                `[2,null,["1","2","3"]]`,
+	} {
+		s := mustCompile(t, "const process = () => ({v: (() => {"+code+"})()})", script.MaxTimeout)
+		if got, err := run(s, `{}`); got != `{"v":`+want+`}` {
+			t.Errorf("%s\n got %s, %v\nwant %s", code, got, err, want)
+		}
+	}
+}
+
 func TestMemoryLimit(t *testing.T) {
 	s := mustCompile(t, `function process() { const all = []; for (;;) all.push(new ArrayBuffer(1 << 20)) }`, script.MaxTimeout)
 	if _, err := run(s, `{}`); err == nil || !strings.Contains(err.Error(), "MiB of memory") {
