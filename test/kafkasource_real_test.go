@@ -3,6 +3,7 @@
 package test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
@@ -220,11 +222,35 @@ func numberedRecords(from, count int) (records []*kgo.Record) {
 	return records
 }
 
+// recreateTopic goes by the topic's id, as an answer can come before the broker has acted on it.
+func recreateTopic(t *testing.T, broker *harness.Broker, topic string) {
+	t.Helper()
+	admin := kadm.NewClient(broker.Client())
+	await := func(what string, holds func(kadm.TopicDetail) bool) (found kadm.TopicDetail) {
+		t.Helper()
+		harness.Eventually(t, what, func() bool {
+			topics, err := admin.ListTopics(t.Context(), topic)
+			found = topics[topic]
+			return err == nil && holds(found)
+		})
+		return found
+	}
+	old := await("the topic", func(d kadm.TopicDetail) bool { return d.Err == nil })
+	_, err := admin.DeleteTopic(t.Context(), topic)
+	harness.Check(t, err)
+	await("the old topic to go", func(d kadm.TopicDetail) bool { return d.ID != old.ID })
+
+	// A request that the client had to repeat finds the topic that it made.
+	if _, err := admin.CreateTopic(t.Context(), int32(len(old.Partitions)), 1, nil, topic); !errors.Is(err, kerr.TopicAlreadyExists) {
+		harness.Check(t, err)
+	}
+	await("the new topic", func(d kadm.TopicDetail) bool { return d.Err == nil && d.ID != old.ID })
+}
+
 func TestKafkaSourceAcrossKillResetAndRecreation(t *testing.T) {
 	t.Parallel()
 	const count = 20_000
 	broker, topic := harness.SharedBroker(t), harness.UniqueName("numbers")
-	admin := kadm.NewClient(broker.Client())
 	broker.CreateTopic(topic, 3, nil)
 	g := harness.Start(t, harness.Options{Config: fmt.Sprintf(`
 sources:
@@ -262,12 +288,7 @@ sinks:
 	g.Start()
 	awaitStored(count + 3*5)
 
-	_, err := admin.DeleteTopic(t.Context(), topic)
-	harness.Check(t, err)
-	harness.Eventually(t, "the topic to be created again", func() bool {
-		_, err := admin.CreateTopic(t.Context(), 3, 1, nil, topic)
-		return err == nil
-	})
+	recreateTopic(t, broker, topic)
 	broker.Produce(topic, numberedRecords(count, 100)...)
 	g.AwaitMetric(count+3*5+100, "slackgate_source_events_total", `source="in"`)
 	awaitStored(count + 3*5 + 100)
