@@ -46,29 +46,26 @@ type place struct {
 
 // Prepare appends what the sink gets of an event to into. It sends nothing.
 func (d *Destination) Prepare(e *event.Event, into []Prepared) []Prepared {
-	return d.preparer().prepare(e, into)
+	return d.preparer().prepare(e, into, true)
 }
 
 // foresee is Prepare for an event that is only being looked at.
 func (d *Destination) foresee(e *event.Event) []Prepared {
-	p := d.preparer()
-	p.route = d.Plan.Foresee
-	return p.prepare(e, nil)
+	return d.preparer().prepare(e, nil, false)
 }
 
 // preparer is Prepare for one goroutine, with memory to reuse.
 type preparer struct {
 	*Destination
-	route       func(*event.Event, []route.Output) []route.Output
 	ignoresBots bool
 	outputs     []route.Output
 }
 
 func (d *Destination) preparer() *preparer {
-	return &preparer{Destination: d, route: d.Plan.Run, ignoresBots: d.Sink.Traits().IgnoresBots}
+	return &preparer{Destination: d, ignoresBots: d.Sink.Traits().IgnoresBots}
 }
 
-func (p *preparer) prepare(e *event.Event, into []Prepared) []Prepared {
+func (p *preparer) prepare(e *event.Event, into []Prepared, counted bool) []Prepared {
 	// The guard looks at the original, which a route might disguise.
 	if p.ignoresBots && event.MetaOf(e).Bot {
 		return into
@@ -76,7 +73,11 @@ func (p *preparer) prepare(e *event.Event, into []Prepared) []Prepared {
 	if p.Mask {
 		e = event.Masked(e)
 	}
-	p.outputs = p.route(e, p.outputs[:0])
+	if counted {
+		p.outputs = p.Plan.Run(e, p.outputs[:0])
+	} else {
+		p.outputs = p.Plan.Foresee(e, p.outputs[:0])
+	}
 	var others []string
 	for i, output := range p.outputs {
 		if len(p.outputs) > 1 && (i == 0 || output.Route != p.outputs[i-1].Route) {

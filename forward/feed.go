@@ -158,7 +158,7 @@ func (w *worker) take(f *feed, r *journal.Record) []Prepared {
 	if f.replay == nil && r.AskedSink == w.name || f.replay != nil && !w.admit(f.replay, r) {
 		return nil
 	}
-	results := w.prepare(r)
+	results := w.prepare(r, true)
 	if len(results) == 0 {
 		w.trace("filtered", r, "")
 	}

@@ -69,7 +69,7 @@ func (w *worker) load(l *lane, room, maxBytes int) {
 			l.parked = true
 			return
 		}
-		results := w.meant(&p.Parcel)
+		results := w.meant(&p.Parcel, p.Output == "") // one with an output was counted when that was made
 		if len(results) != 1 || results[0].Err != nil || results[0].Message.Event.ID != p.Output {
 			// The routes have changed, or have yet to run.
 			l.parked = true
@@ -109,7 +109,7 @@ func (w *worker) adopt(p journal.Parcel) {
 		w.parkParcel(journal.Lane{Class: class, Name: p.Key}, p)
 		return
 	}
-	w.parkResults(p, w.meant(&p), class)
+	w.parkResults(p, w.meant(&p, true), class)
 }
 
 func (w *worker) parkResults(of journal.Parcel, results []Prepared, class journal.Class) {
@@ -130,20 +130,20 @@ func (w *worker) parkParcel(id journal.Lane, p journal.Parcel) {
 }
 
 // prepare's result is valid until it is called again.
-func (w *worker) prepare(r *journal.Record) []Prepared {
+func (w *worker) prepare(r *journal.Record, counted bool) []Prepared {
 	if !w.knows(r.Source) {
 		return []Prepared{{
 			Cause: "its source left the config",
 			Err:   errors.New("put the source " + r.Source + " back into the config, then retry this letter"),
 		}}
 	}
-	w.prepared = w.preparer.prepare(&r.Event, w.prepared[:0])
+	w.prepared = w.preparer.prepare(&r.Event, w.prepared[:0], counted)
 	return w.prepared
 }
 
 // meant prepares a parcel's event and keeps the results that the parcel stands for.
-func (w *worker) meant(p *journal.Parcel) []Prepared {
-	results := w.prepare(&p.Record)
+func (w *worker) meant(p *journal.Parcel, counted bool) []Prepared {
+	results := w.prepare(&p.Record, counted)
 	for i, result := range results {
 		if e := result.Message.Event; e != nil && e.ID == p.Output {
 			return results[i : i+1]

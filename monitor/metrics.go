@@ -52,8 +52,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, r := range status.Routes {
 		route := all.with("route", r.Name)
-		route.counter("route_matched_total", r.Matched, "Runs of a route that let an event through.")
-		route.counter("route_failed_total", r.Failed, "Runs of a route that ended in an error.")
+		route.counter("route_matched_total", r.Matched, "Events that a route let through.")
+		route.counter("route_failed_total", r.Failed, "Events on which a route failed.")
 	}
 	for _, s := range status.Sinks {
 		all.with("sink", s.Name).sink(s, status.Time)

@@ -62,7 +62,7 @@ func (p *Plan) Reshapes() bool {
 // arrives by several ways is appended once. A failed route stops no other.
 func (p *Plan) Run(e *event.Event, into []Output) []Output { return p.run(e, into, true) }
 
-// Foresee is Run for an event that is only being looked at, so it counts nothing.
+// Foresee is Run for an event that is only being looked at or tried again, so it counts nothing.
 func (p *Plan) Foresee(e *event.Event, into []Output) []Output { return p.run(e, into, false) }
 
 func (p *Plan) run(e *event.Event, into []Output, counted bool) []Output {
