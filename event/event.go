@@ -56,9 +56,11 @@ type Event struct {
 	// some hundred neighbours share, and the journal remembers only that.
 	Stem string
 	// Scripted marks JSON that a script returned, and Fields names what routes set
-	// in it. Routes run at delivery, so neither is stored.
+	// in it. Routes run at delivery, so none of this is stored.
 	Scripted bool
 	Fields   []string
+	// Original is the stored event that a route reshaped into this one, or nil.
+	Original *Event
 }
 
 // Authored reports whether a route wrote a top-level field, which is otherwise some stranger's.

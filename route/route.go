@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -134,6 +135,7 @@ func (r *Route) reshaped(e *event.Event, place int, body []byte) *event.Event {
 	out := *e
 	out.ID = e.ID + ":" + r.name + ":" + strconv.Itoa(place)
 	out.Kind, out.JSON, out.Form = event.Data, body, nil
+	out.Original = cmp.Or(e.Original, e)
 	out.Scripted, out.Fields = e.Scripted || r.script != nil, slices.Grow(slices.Clip(e.Fields), len(r.fields))
 	for _, f := range r.fields {
 		out.Fields = append(out.Fields, f.name)

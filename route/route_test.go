@@ -103,7 +103,7 @@ func TestReshapedEventKeepsItsPlaceButNotItsIdentity(t *testing.T) {
 	in := eventOf(`{"a":1}`)
 	in.Kind, in.Form, in.Key, in.Origin, in.Type = event.SlackCommand, []byte("a=1"), "C1", "slack/A1", "slash_command"
 	want := *in
-	want.Scripted = true
+	want.Scripted, want.Original = true, in
 	want.ID, want.Kind, want.Form, want.JSON = "Ev1:r:1", event.Data, nil, []byte(`{"b":2}`)
 	got := planOf(t, route.Settings{Script: `const process = (e) => [e, {b: 2}]`}).Run(in, nil)
 	if len(got) != 2 || !reflect.DeepEqual(*got[1].Event, want) {

@@ -9,7 +9,6 @@ import (
 	"mime"
 	"net/mail"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -31,21 +30,20 @@ type composer struct {
 	from                *mail.Address
 	to                  []*mail.Address
 	subject, text, html *template.Template // nil if not set
-	slackSources        []string
 }
 
 func (c composer) Render(e *event.Event) (sink.Message, error) {
-	if c.cameFromSlack(e) {
+	if cameFromSlack(e) {
 		c.subject, c.text, c.html = c.subject.UnescapingSlack(), c.text.UnescapingSlack(), c.html.UnescapingSlack()
 	}
 	subject, subjectErr := placeholder.Fill("subject", c.subject, e)
 	text, textErr := placeholder.Fill("text", c.text, e)
 	html, htmlErr := placeholder.Fill("html", c.html, e)
 	if c.subject == nil {
-		subject = c.defaultSubject(e)
+		subject = defaultSubject(e)
 	}
 	if c.text == nil && c.html == nil {
-		text = c.defaultText(e)
+		text = defaultText(e)
 	}
 	return sink.Message{Event: e, Key: tidySubject(subject), Body: []byte(text), To: html}, cmp.Or(subjectErr, textErr, htmlErr)
 }
@@ -53,30 +51,30 @@ func (c composer) Render(e *event.Event) (sink.Message, error) {
 // slackOrigin matches the origin of a Slack app's events, such as slack/A0123456789.
 var slackOrigin = regexp.MustCompile(`^[^/]+/A[0-9A-Z]{8,}$`)
 
-// cameFromSlack reports whether an event's text has Slack's escapes. The source
-// tells after a script, the shape after a trip through Kafka, and the origin after both.
-func (c composer) cameFromSlack(e *event.Event) bool {
-	return e.Kind != event.Data || slices.Contains(c.slackSources, e.Source) ||
-		slackOrigin.MatchString(e.Origin) || event.KindOf(e.JSON) != event.Data
+// cameFromSlack reports whether an event's text has Slack's escapes. After a
+// trip through Kafka the shape tells, or the origin if a script came first.
+func cameFromSlack(e *event.Event) bool {
+	e = cmp.Or(e.Original, e)
+	return e.Kind != event.Data || slackOrigin.MatchString(e.Origin) || event.KindOf(e.JSON) != event.Data
 }
 
 // own returns a field that a route or the monitor wrote for people to read.
-func (c composer) own(e *event.Event, field string) string {
+func own(e *event.Event, field string) string {
 	if !e.Authored(field) && e.Source != event.AlertSource {
 		return ""
 	}
 	text := gjson.GetBytes(e.JSON, field).Str
-	if c.cameFromSlack(e) {
+	if cameFromSlack(e) {
 		return template.UnescapeSlack(text)
 	}
 	return text
 }
 
-func (c composer) defaultSubject(e *event.Event) string {
-	if subject := c.own(e, "subject"); subject != "" {
+func defaultSubject(e *event.Event) string {
+	if subject := own(e, "subject"); subject != "" {
 		return subject
 	}
-	if job, status := c.own(e, "jobName"), c.own(e, "jobStatus"); job != "" && status != "" {
+	if job, status := own(e, "jobName"), own(e, "jobStatus"); job != "" && status != "" {
 		return "[slackgate] " + job + " is " + status
 	}
 	return "[slackgate] " + cmp.Or(e.Type, "event") + " from " + e.Source
@@ -85,8 +83,8 @@ func (c composer) defaultSubject(e *event.Event) string {
 // maxIndented bounds what indenting costs, which grows with the square of the nesting.
 const maxIndented = 4 << 10
 
-func (c composer) defaultText(e *event.Event) string {
-	if text := c.own(e, "text"); text != "" {
+func defaultText(e *event.Event) string {
+	if text := own(e, "text"); text != "" {
 		return text
 	}
 	var indented bytes.Buffer

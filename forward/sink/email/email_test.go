@@ -22,7 +22,6 @@ import (
 	"github.com/slackgate/slackgate/event"
 	"github.com/slackgate/slackgate/forward/sink"
 	"github.com/slackgate/slackgate/forward/sink/sinktest"
-	"github.com/slackgate/slackgate/internal/secret"
 	"github.com/slackgate/slackgate/internal/setting"
 	"github.com/slackgate/slackgate/test/harness"
 )
@@ -241,19 +240,24 @@ func TestWithoutATemplate(t *testing.T) {
 func TestPeopleReadSlacksTextAsItWasTyped(t *testing.T) {
 	const sent, typed = "&lt;b&gt; &amp; &amp;lt;", "<b> & &lt;"
 	const fields = `"subject":"` + sent + `","text":"` + sent + `"}`
-	env := sink.Env{SigningSecrets: map[string]secret.Text{"slack": "s"}}
 	settings := Settings{Host: "h", From: "a@b", To: []string{"c@d"}}
-	bare := sinktest.Build(t, &settings, env)
+	bare := sinktest.Build(t, &settings, sink.Env{})
 	settings.Subject, settings.Text, settings.HTML = "&lt; ${text}", "&lt; ${text}", "&lt; ${text}"
-	templated := sinktest.Build(t, &settings, env)
+	templated := sinktest.Build(t, &settings, sink.Env{})
 
-	for name, c := range map[string]struct{ source, origin, json, want string }{
-		"scripted":                {"slack", "slack", `{` + fields, typed},
-		"through Kafka":           {"bus", "bus", `{"type":"event_callback",` + fields, typed},
-		"through Kafka, scripted": {"bus", "slack/A0123456789", `{` + fields, typed},
-		"not Slack's":             {"bus", "shop/orders", `{` + fields, sent},
+	own, callback := []byte(`{`+fields), []byte(`{"type":"event_callback",`+fields)
+	for name, c := range map[string]struct {
+		event event.Event
+		want  string
+	}{
+		"scripted":                     {event.Event{JSON: own, Original: &event.Event{Kind: event.SlackEvent}}, typed},
+		"through Kafka":                {event.Event{JSON: callback}, typed},
+		"through Kafka, then scripted": {event.Event{JSON: own, Original: &event.Event{JSON: callback}}, typed},
+		"scripted, then through Kafka": {event.Event{JSON: own, Origin: "slack/A0123456789"}, typed},
+		"not Slack's":                  {event.Event{JSON: own, Origin: "shop/orders"}, sent},
 	} {
-		e := &event.Event{Source: c.source, Origin: c.origin, JSON: []byte(c.json), Fields: []string{"subject", "text"}}
+		e := &c.event
+		e.Fields = []string{"subject", "text"}
 		if m := sinktest.Render(t, bare, e)[0]; m.Key != c.want || string(m.Body) != c.want {
 			t.Errorf("%s, without templates: got %q and %q, want %q", name, m.Key, m.Body, c.want)
 		}

@@ -3,11 +3,9 @@ package email
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"net"
 	"net/mail"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -66,8 +64,6 @@ func (s *Settings) Build(env sink.Env) (sink.Sink, setting.Problems) {
 			subject: placeholder.Compile("subject", s.Subject, template.Header, &problems),
 			text:    placeholder.Compile("text", s.Text, template.Plain, &problems),
 			html:    placeholder.Compile("html", s.HTML, template.HTML, &problems),
-
-			slackSources: slices.Collect(maps.Keys(env.SigningSecrets)),
 		},
 	}
 	if len(problems) > 0 {
