@@ -181,8 +181,7 @@ func TestAmbiguousFilesNameTheSettingThatCuresThem(t *testing.T) {
 		"title of two words": {"Staff,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
 		"title in prose":     {"Fleet, March\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
 		"title set apart":    {"Fleet,March\n\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 3}, `{"make":"Kia","fuel":"gas"}`},
-		"merged title":       {"Fleet,Fleet\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
-		"one name repeated":  {"tag,tag\nproduct,new\nsale,old\n", "`header_row`", Settings{HeaderRow: 1}, `{"tag":"product","tag_2":"new"}`},
+		"merged title":       {"Fleet,Fleet,Fleet\nmake,fuel,hue\nKia,gas,red\nFiat,gas,tan\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas","hue":"red"}`},
 		"title with a name":  {"Team,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
 		"names of two words": {"Staff,Acme\nstaffID,Home City\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"staffID":"Ann","Home City":"Rome"}`},
 		"title above e-mail": {"Staff\nwho\na@x.de\nb@x.de\n", "`header_row`", Settings{HeaderRow: 2}, `{"who":"a@x.de"}`},
@@ -251,6 +250,7 @@ func TestTitlesAboveATableOfText(t *testing.T) {
 	}
 	expect(t, Settings{}, "make,fuel\n\nKia,gas\n\nFiat,oil\n", `{"make":"Kia","fuel":"gas"}`, `{"make":"Fiat","fuel":"oil"}`)
 	expect(t, Settings{}, "company,city\nAcme Company,Kansas City\nKia,Seoul\n", `{"company":"Acme Company","city":"Kansas City"}`, `{"company":"Kia","city":"Seoul"}`)
+	expect(t, Settings{}, "tag,tag\nred,new\nsale,old\n", `{"tag":"red","tag_2":"new"}`, `{"tag":"sale","tag_2":"old"}`)
 	expect(t, Settings{}, "key,en\nname,Name\nsave,Save\n", `{"key":"name","en":"Name"}`, `{"key":"save","en":"Save"}`)
 	expect(t, Settings{}, "from,to\nname,title\ncity,state\n", `{"from":"name","to":"title"}`, `{"from":"city","to":"state"}`)
 }

@@ -54,8 +54,9 @@ func (s *sample) nextIsBetterWorded() bool {
 }
 
 // isMerged matches a cell that spanned the table, and was saved into each column.
+// Two alike are sooner a repeated name.
 func isMerged(r *Row) bool {
-	return r.filled() > 1 && !slices.ContainsFunc(r.cells[:r.extent()], func(cell []byte) bool { return !bytes.Equal(cell, r.cells[0]) })
+	return r.filled() > 2 && !slices.ContainsFunc(r.cells[:r.extent()], func(cell []byte) bool { return !bytes.Equal(cell, r.cells[0]) })
 }
 
 // formedAsTitle reports whether rows[i] is written unlike the two rows below it.
