@@ -68,15 +68,20 @@ func atEnd(d *jx.Decoder) bool {
 
 // closingQuote finds the end of the string that opens at b[open], or len(b).
 func closingQuote(b []byte, open int) int {
-	for i := open + 1; i < len(b); i++ {
-		switch b[i] {
-		case '\\':
-			i++
-		case '"':
+	for i := open + 1; ; i++ {
+		next := bytes.IndexByte(b[i:], '"')
+		if next < 0 {
+			return len(b)
+		}
+		i += next
+		escapes := 0
+		for b[i-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
 			return i
 		}
 	}
-	return len(b)
 }
 
 // skipSpace returns the first position from i on that is not white space.

@@ -12,11 +12,11 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/slackgate/slackgate/test/harness"
@@ -41,7 +41,7 @@ func allScenarios() []scenario {
 type options struct {
 	size                  float64
 	runs                  int
-	only                  string
+	only                  *regexp.Regexp
 	serverCore, benchCore int
 	dir                   string
 	slackgate, textbook   string
@@ -51,7 +51,8 @@ func main() {
 	var o options
 	flag.Float64Var(&o.size, "size", 1, "multiplies every count of events and every duration")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each trial, of which the median is shown")
-	flag.StringVar(&o.only, "only", "", "run only the trials whose name contains this, such as slackgate")
+	o.only = regexp.MustCompile("")
+	flag.TextVar(o.only, "only", o.only, "run only the trials whose name matches this, such as 'slackgate|memory'")
 	flag.IntVar(&o.serverCore, "server-core", 0, "the core of the server under test")
 	flag.IntVar(&o.benchCore, "bench-core", 1, "the core of the sender and the destinations")
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "where data is written; not a tmpfs, on which fsync is free")
@@ -163,7 +164,7 @@ type result struct {
 func measureScenario(ctx context.Context, o options, s scenario) []*result {
 	var results []*result
 	for _, t := range s.trials {
-		if strings.Contains(t.name, o.only) {
+		if o.only.MatchString(t.name) {
 			results = append(results, &result{trial: t})
 		}
 	}
