@@ -27,9 +27,8 @@ type committer struct {
 	// heads are the ends of the streams that this group has added to.
 	heads map[string]streamEnd
 	// chunk is the records that are waiting to be written under one key.
-	chunk []staged
-	// newIDs lists the ids that this group has added.
-	newIDs, scratch encoder
+	chunk   []staged
+	scratch encoder
 }
 
 func (j *Journal) commitLoop() {
@@ -57,6 +56,7 @@ func (c *committer) write(g *group) {
 	c.ids.committing.Lock()
 	defer c.ids.committing.Unlock()
 	c.now = time.Now()
+	listed := len(c.ids.recent.encoded)
 	for _, e := range g.events {
 		receipt := c.add(g.buf, e)
 		if e.receipt >= 0 {
@@ -64,9 +64,8 @@ func (c *committer) write(g *group) {
 		}
 	}
 	c.closeChunk(g.buf)
-	if len(c.newIDs) > 0 {
-		c.set(recentIDsKey(c.seq), c.newIDs)
-		c.newIDs = c.newIDs[:0]
+	if newIDs := c.ids.recent.encoded[listed:]; len(newIDs) > 0 {
+		c.set(recentIDsKey(c.seq), newIDs)
 	}
 	for source, end := range c.heads {
 		c.set(key(spaceHeads, source), c.scratch[:0].position(end.Position).time(end.stamp))
@@ -88,11 +87,9 @@ func (c *committer) write(g *group) {
 
 func (c *committer) add(buf []byte, e staged) Receipt {
 	if idKey := buf[e.start:e.record]; !e.stemmed {
-		first, repeat := c.claimID(idKey, firstCopy{c.seq + 1, c.now.Unix()})
-		if repeat {
+		if first, repeat := c.claimID(idKey, firstCopy{c.seq + 1, c.now.Unix()}); repeat {
 			return Receipt{Seq: first.seq, Repeat: true}
 		}
-		c.newIDs = c.newIDs.bytes(idKey).firstCopy(first)
 	}
 	if len(c.chunk) > 0 && (c.chunk[0].source != e.source || e.end-c.chunk[0].start > chunkSize) {
 		c.closeChunk(buf)

@@ -30,7 +30,7 @@ func (j *Journal) Find(id string) (found []*Record, err error) {
 func (j *Journal) leads(id string) (seqs []uint64) {
 	prefixes := [][]byte{key(spaceIDs, id)}
 	// The recent ids come first, or one could be filed between the two looks.
-	seqs = j.ids.recentUnder(string(prefixes[0]))
+	seqs = j.ids.recentUnder(prefixes[0])
 	// Only the source knows where a stem ends.
 	for end := range min(len(id), maxStem) {
 		prefixes = append(prefixes, appendStemKey(nil, id[:end+1]))

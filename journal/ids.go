@@ -1,10 +1,9 @@
 package journal
 
 import (
+	"bytes"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -18,15 +17,6 @@ const (
 	idPage = 1000
 )
 
-// firstCopy says where and when the event with an id was stored.
-type firstCopy struct {
-	seq uint64
-	at  int64 // in Unix seconds
-}
-
-func (e encoder) firstCopy(c firstCopy) encoder { return e.uint(c.seq).uint(uint64(c.at)) }
-func (d *decoder) firstCopy() firstCopy         { return firstCopy{d.uint(), int64(d.uint())} }
-
 // knownIDs is what memory holds of the ids. A new id is committed with its event
 // as part of a list, and moves to the sorted index later, with many others.
 type knownIDs struct {
@@ -35,8 +25,8 @@ type knownIDs struct {
 	committing sync.Mutex
 
 	mu sync.Mutex
-	// recent holds the listed ids by their keys, but for those that are being filed.
-	recent, filing map[string]firstCopy
+	// recent holds the listed ids, but for those that are being filed.
+	recent, filing idList
 	// filter spares nearly every new id the search. It is nil until the first
 	// sweep has seen all ids; next is the one that a sweep is filling.
 	filter, next *bloomFilter
@@ -54,11 +44,10 @@ func (k *knownIDs) locked(f func()) {
 
 func (j *Journal) loadRecentIDs() {
 	k := &j.ids
-	k.recent, k.filingDue, k.sweepDue = map[string]firstCopy{}, newSignal(), newSignal()
+	k.filingDue, k.sweepDue = newSignal(), newSignal()
 	for _, list := range j.under([]byte{spaceRecentIDs}) {
-		for d := (decoder{list}); len(d.rest) > 0; {
-			idKey := string(d.bytes())
-			k.recent[idKey] = d.firstCopy()
+		for idKey, first := range listedIDs(list) {
+			k.recent.add(idKey, fingerprintOf(idKey), first)
 		}
 	}
 }
@@ -72,11 +61,11 @@ func (j *Journal) claimID(idKey []byte, claim firstCopy) (first firstCopy, repea
 		k.next.add(id)
 	}
 	if k.filter == nil || k.filter.add(id) {
-		if first, repeat = j.lookUpID(idKey); repeat {
+		if first, repeat = j.lookUpID(idKey, id); repeat {
 			return first, true
 		}
 	}
-	if k.recent[string(idKey)] = claim; len(k.recent) >= recentLimit {
+	if k.recent.add(idKey, id, claim); k.recent.len() >= recentLimit {
 		k.filingDue.raise()
 	}
 	if k.next == nil && k.filter != nil && k.filter.outgrown() {
@@ -85,11 +74,11 @@ func (j *Journal) claimID(idKey []byte, claim firstCopy) (first firstCopy, repea
 	return claim, false
 }
 
-func (j *Journal) lookUpID(idKey []byte) (firstCopy, bool) {
-	if first, ok := j.ids.recent[string(idKey)]; ok {
+func (j *Journal) lookUpID(idKey []byte, id fingerprint) (firstCopy, bool) {
+	if first, ok := j.ids.recent.find(idKey, id); ok {
 		return first, true
 	}
-	if first, ok := j.ids.filing[string(idKey)]; ok {
+	if first, ok := j.ids.filing.find(idKey, id); ok {
 		return first, true
 	}
 	if value, ok := j.get(j.db, idKey); ok {
@@ -100,12 +89,12 @@ func (j *Journal) lookUpID(idKey []byte) (firstCopy, bool) {
 
 // recentUnder returns the numbers of the events whose ids' keys have a prefix
 // and may not be in the index yet.
-func (k *knownIDs) recentUnder(prefix string) (seqs []uint64) {
+func (k *knownIDs) recentUnder(prefix []byte) (seqs []uint64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, ids := range [...]map[string]firstCopy{k.recent, k.filing} {
-		for idKey, first := range ids {
-			if strings.HasPrefix(idKey, prefix) {
+	for _, list := range [...]idList{k.recent, k.filing} {
+		for idKey, first := range listedIDs(list.encoded) {
+			if bytes.HasPrefix(idKey, prefix) {
 				seqs = append(seqs, first.seq)
 			}
 		}
@@ -132,19 +121,20 @@ func (j *Journal) fileIDs() {
 	defer k.filer.Unlock()
 	k.committing.Lock()
 	listedUntil := j.Head()
-	k.locked(func() { k.filing, k.recent = k.recent, make(map[string]firstCopy, len(k.recent)) })
+	k.locked(func() { k.filing, k.recent = k.recent, k.filing })
 	k.committing.Unlock()
-	defer k.locked(func() { k.filing = nil })
-	if len(k.filing) == 0 {
+	defer k.locked(k.filing.clear)
+	if k.filing.len() == 0 {
 		return
 	}
 	var value encoder
-	for page := range slices.Chunk(slices.Sorted(maps.Keys(k.filing)), idPage) {
+	for page := range slices.Chunk(k.filing.sorted(), idPage) {
 		j.GiveWay()
 		batch := j.db.NewBatch()
-		for _, idKey := range page {
-			value = value[:0].firstCopy(k.filing[idKey])
-			j.must(batch.Set([]byte(idKey), value, nil))
+		for _, start := range page {
+			idKey, first := k.filing.at(start)
+			value = value[:0].firstCopy(first)
+			j.must(batch.Set(idKey, value, nil))
 		}
 		j.commit(batch, pebble.NoSync)
 	}

@@ -118,8 +118,8 @@ func TestIDsLeaveMemoryAndAreStillFound(t *testing.T) {
 		check(t, j.Close())
 
 		j = open(t, Options{FS: disk, Offline: true})
-		if len(j.ids.recent) != len(recent.Events) {
-			t.Errorf("a start loads %d ids, want only the %d that were not filed", len(j.ids.recent), len(recent.Events))
+		if j.ids.recent.len() != len(recent.Events) {
+			t.Errorf("a start loads %d ids, want only the %d that were not filed", j.ids.recent.len(), len(recent.Events))
 		}
 		for _, e := range slices.Concat(filed.Events[:3], recent.Events) {
 			if found, _ := j.Find(e.ID); len(found) != 1 || !mustAppend(t, j, &e).Repeat {
