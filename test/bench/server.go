@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -194,13 +193,13 @@ func (s *server) cpu() time.Duration {
 	return time.Duration(must(strconv.Atoi(fields[11]))+must(strconv.Atoi(fields[12]))) * tick
 }
 
-var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
 // peakRSS returns the most memory that the server has held, or 0 if it has ended.
-func (s *server) peakRSS() int64 {
-	match := highWaterMark.FindSubmatch(s.proc("status"))
-	if match == nil {
+func (s *server) peakRSS() int64 { return s.memory("VmHWM") }
+
+func (s *server) memory(field string) int64 {
+	_, rest, found := strings.Cut(string(s.proc("status")), field+":")
+	if !found {
 		return 0
 	}
-	return must(strconv.ParseInt(string(match[1]), 10, 64)) << 10
+	return must(strconv.ParseInt(strings.Fields(rest)[0], 10, 64)) << 10
 }

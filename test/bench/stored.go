@@ -76,7 +76,7 @@ func memory(l *lab) []figure {
 	to := toKafka(l)
 	s := l.serve(slackgate(""), to.env)
 	time.Sleep(l.scaledTime(10 * time.Second))
-	figures := []figure{{what: "idle", peakRSS: s.peakRSS()}}
+	figures := []figure{{what: "idle", peakRSS: s.peakRSS()}, {what: "idle, less the binary's pages", peakRSS: s.memory("RssAnon")}}
 	for _, total := range []int{l.scaled(million), l.scaled(10 * million)} {
 		more := total - s.sent
 		figures = append(figures, s.rate(more, func() {
