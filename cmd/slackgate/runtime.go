@@ -19,21 +19,27 @@ func allowTwoThreads() {
 	}
 }
 
-// garbageAllowance is how much garbage may pile up between collections.
-const garbageAllowance = 30 << 20
+const (
+	// heapBudget is what live data and garbage share, so that memory stays level
+	// as the journal's filter or the number of connections grows.
+	heapBudget = 72 << 20
+	// Less garbage between collections would cost speed, and more would buy none.
+	minGarbage, maxGarbage = 16 << 20, 32 << 20
+)
 
-// paceCollector keeps the garbage near its allowance, unless GOGC is set. Go's
-// default allows as much as is live, and that suits neither build: without cgo
+// paceCollector keeps the heap near its budget, unless GOGC is set. Go's default
+// allows as much garbage as is live, and that suits neither build: without cgo
 // Pebble's cache is on the heap and would count twice, and with cgo the heap is
 // so small that the collector would hardly rest.
 func paceCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	for wait.For(ctx, 500*time.Millisecond) == nil {
-		metrics.Read(live)
-		percent := 100 * garbageAllowance / (live[0].Value.Uint64() + live[1].Value.Uint64() + 1)
-		debug.SetGCPercent(min(max(int(percent), 25), 300))
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	for wait.For(ctx, 250*time.Millisecond) == nil {
+		metrics.Read(samples)
+		live := int(samples[0].Value.Uint64()+samples[1].Value.Uint64()) + 1
+		garbage := min(max(heapBudget-live, minGarbage), maxGarbage)
+		debug.SetGCPercent(min(max(100*garbage/live, 25), 300))
 	}
 }

@@ -48,6 +48,8 @@ func NewClient(config *tls.Config, concurrency int, timeout time.Duration) *Clie
 			// Without pings, every request would keep using a dead HTTP/2 connection.
 			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: netfault.DialTimeout},
 			MaxResponseHeaderBytes: MaxReply,
+			// Nearly every event then takes one write.
+			WriteBufferSize: 32 << 10,
 		},
 	}
 }
