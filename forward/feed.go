@@ -23,7 +23,7 @@ const (
 
 // windowBytes is how far one feed reads ahead, so that many sinks share the
 // memory that a few would use.
-func windowBytes(sinks int) int { return min(max(32<<20/max(sinks, 1), pageBytes*2), 6<<20) }
+func windowBytes(sinks int) int { return min(max(16<<20/max(sinks, 1), pageBytes), 6<<20) }
 
 // feed reads one source's stream for a sink, live or for a replay.
 type feed struct {

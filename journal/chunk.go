@@ -3,7 +3,10 @@ package journal
 import (
 	"bytes"
 	"slices"
+	"sync"
 	"time"
+	"unsafe"
+	"weak"
 )
 
 // chunkHeader precedes a run of one source's records with consecutive numbers.
@@ -30,10 +33,29 @@ type chunk struct {
 	encoded []byte
 }
 
-func copyChunk(source string, key, value []byte) chunk {
-	d := decoder{bytes.Clone(value)}
+// chunkCopies lets sinks that read a chunk at about the same time share one copy.
+// It keeps none alive.
+type chunkCopies struct {
+	mu    sync.Mutex
+	slots [251]struct {
+		lastSeq uint64
+		start   weak.Pointer[byte]
+	}
+}
+
+func (c *chunkCopies) of(source string, key, value []byte) chunk {
+	lastSeq := keyNumber(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	slot := &c.slots[lastSeq%uint64(len(c.slots))]
+	start := slot.start.Value()
+	if start == nil || slot.lastSeq != lastSeq {
+		start = &bytes.Clone(value)[0]
+		slot.lastSeq, slot.start = lastSeq, weak.Make(start)
+	}
+	d := decoder{unsafe.Slice(start, len(value))}
 	header := d.chunkHeader()
-	return chunk{header, source, keyNumber(key), d.rest}
+	return chunk{header, source, lastSeq, d.rest}
 }
 
 // appendRecords adds the chunk's records with numbers in (after, until].

@@ -50,7 +50,7 @@ func (j *Journal) chunkOf(seq uint64) []Record {
 	for _, source := range j.streams.names() {
 		for k, value := range j.entries(chunkKey(source, seq), chunkKey(source, j.End(source).Seq+1), false) {
 			if last := keyNumber(k); last-uint64((&decoder{value}).chunkHeader().count) < seq {
-				return copyChunk(source, k, value).appendRecords(nil, 0, last)
+				return j.copies.of(source, k, value).appendRecords(nil, 0, last)
 			}
 			break
 		}

@@ -68,6 +68,7 @@ type Journal struct {
 
 	queue    queue
 	streams  streams
+	copies   chunkCopies
 	ids      knownIDs
 	ledgers  ledgers
 	dead     graveyard

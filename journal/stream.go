@@ -125,7 +125,7 @@ func (j *Journal) Read(source string, after, until uint64, maxBytes int) (record
 	count := 0
 	err = j.use(func() {
 		for k, value := range j.entries(chunkKey(source, after+1), chunkKey(source, end+1), false) {
-			c := copyChunk(source, k, value)
+			c := j.copies.of(source, k, value)
 			chunks, count = append(chunks, c), count+c.count
 			if maxBytes -= len(value); maxBytes <= 0 || c.lastSeq >= until {
 				return
@@ -146,7 +146,7 @@ func (j *Journal) readLast(source string, after, until uint64) (records []Record
 		// The chunk that holds until is filed under a later number.
 		_, last, _ := j.chunkFrom(source, until)
 		for k, value := range j.entries(chunkKey(source, after+1), chunkKey(source, max(last, until)+1), true) {
-			if records = copyChunk(source, k, value).appendRecords(nil, after, until); len(records) > 0 {
+			if records = j.copies.of(source, k, value).appendRecords(nil, after, until); len(records) > 0 {
 				return
 			}
 		}
