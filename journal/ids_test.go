@@ -148,3 +148,18 @@ func TestAFilterAsksToGrowWhileItStillSeldomErrs(t *testing.T) {
 		t.Errorf("a full filter errs on %d of 10,000 new ids", errs)
 	}
 }
+
+// A second tier takes events with ids of their own, in bulk.
+func BenchmarkAppendInBulkWithIDs(b *testing.B) {
+	const each = 1000
+	j := open(b, Options{Dir: b.TempDir()})
+	batch, n := numberedEvents(0, each, 200), 0
+	for b.Loop() {
+		for i := range batch.Events {
+			n++
+			batch.Events[i].ID = fmt.Sprint("Ev", uint32(n)*2654435761)
+		}
+		check(b, j.AppendBatch(b.Context(), batch))
+	}
+	b.ReportMetric(float64(n)/b.Elapsed().Seconds(), "events/s")
+}
