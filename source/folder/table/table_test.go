@@ -181,9 +181,6 @@ func TestAmbiguousFilesNameTheSettingThatCuresThem(t *testing.T) {
 		"title of two words": {"Staff,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
 		"title in prose":     {"Fleet, March\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas"}`},
 		"title set apart":    {"Fleet,March\n\nmake,fuel\nKia,gas\nFiat,gas\n", "`header_row`", Settings{HeaderRow: 3}, `{"make":"Kia","fuel":"gas"}`},
-		"merged title":       {"Fleet,Fleet,Fleet\nmake,fuel,hue\nKia,gas,red\nFiat,gas,tan\n", "`header_row`", Settings{HeaderRow: 2}, `{"make":"Kia","fuel":"gas","hue":"red"}`},
-		"title with a name":  {"Team,Berlin\nname,city\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"name":"Ann","city":"Rome"}`},
-		"names of two words": {"Staff,Acme\nstaffID,Home City\nAnn,Rome\nBob,Oslo\n", "`header_row`", Settings{HeaderRow: 2}, `{"staffID":"Ann","Home City":"Rome"}`},
 		"title above e-mail": {"Staff\nwho\na@x.de\nb@x.de\n", "`header_row`", Settings{HeaderRow: 2}, `{"who":"a@x.de"}`},
 		"one name":           {"name,\nAnn,x\nBob,y\n", "`header_row`", Settings{HeaderRow: 1}, `{"name":"Ann","column_2":"x"}`},
 		"two tables":         {"id,name\n1,Ann\n\nsku,qty\nA,3\n", "`columns`", Settings{Columns: map[string]string{"id": "string"}}, `{"id":"1","name":"Ann"}`},
@@ -243,15 +240,14 @@ func TestTitlesAboveATableOfText(t *testing.T) {
 	const table = "name,city,role\nAnn,Rome,dev\nBob,Oslo,ops\n"
 	for _, file := range []string{
 		table, "Staff, Berlin, March\n" + table, "Staff,Berlin,March\n\n" + table, "Staff,,March 2027\n" + table,
-		"Report:,Staff,March\n" + table, "# a,b,c\n" + table, "Staff,,\n" + table, "Staff,Staff,Staff\n" + table,
+		"Report:,Staff,March\n" + table, "# a,b,c\n" + table, "Staff,,\n" + table,
 		strings.Replace(table, "\n", "\n\n", 1), strings.Replace(table, ",", ", ", 2),
 	} {
 		expect(t, Settings{}, file, `{"name":"Ann","city":"Rome","role":"dev"}`, `{"name":"Bob","city":"Oslo","role":"ops"}`)
 	}
 	expect(t, Settings{}, "make,fuel\n\nKia,gas\n\nFiat,oil\n", `{"make":"Kia","fuel":"gas"}`, `{"make":"Fiat","fuel":"oil"}`)
-	expect(t, Settings{}, "company,city\nAcme Company,Kansas City\nKia,Seoul\n", `{"company":"Acme Company","city":"Kansas City"}`, `{"company":"Kia","city":"Seoul"}`)
-	expect(t, Settings{}, "tag,tag\nred,new\nsale,old\n", `{"tag":"red","tag_2":"new"}`, `{"tag":"sale","tag_2":"old"}`)
-	expect(t, Settings{}, "key,en\nname,Name\nsave,Save\n", `{"key":"name","en":"Name"}`, `{"key":"save","en":"Save"}`)
+	expect(t, Settings{}, "home,away\nHull City,Cork City\nAjax,Inter\n", `{"home":"Hull City","away":"Cork City"}`, `{"home":"Ajax","away":"Inter"}`)
+	expect(t, Settings{}, "tag,tag,tag\nred,new,big\nsale,old,tan\n", `{"tag":"red","tag_2":"new","tag_3":"big"}`, `{"tag":"sale","tag_2":"old","tag_3":"tan"}`)
 	expect(t, Settings{}, "from,to\nname,title\ncity,state\n", `{"from":"name","to":"title"}`, `{"from":"city","to":"state"}`)
 }
 
@@ -286,6 +282,10 @@ func TestTotalsWithoutALabelAreKnownByTheirSums(t *testing.T) {
 		"name,sum\nA,1\n,2\n,3\n":      nil,
 		"name,sum\nA,5\nB,0\n,5\n":     nil,
 		"x,y,z\n1,1,1\n2,2,2\n3,3,3\n": nil,
+
+		"order,qty,coupon\n1001,1,A\n1002,1,B\n1003,1,C\n1004,3,\n": nil,
+		"tier,price,users\n1,10,5\n2,20,50\n3,30,\n":                nil,
+		"from,to,rate\n0,10000,10\n10000,40000,20\n40000,,30\n":     nil,
 	} {
 		results, err := convert(Settings{}, file)
 		got := slices.DeleteFunc(results, func(result string) bool { return result[0] == '{' })

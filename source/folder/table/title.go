@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"regexp"
-	"slices"
 )
 
 // In a table of nothing but text, no column of values shows where the header
@@ -31,34 +30,6 @@ func (s *sample) wordedAsHeader(i int) bool {
 	return most > 0 && count(s.rows, func(r *Row) bool { return usualNames(r) >= most }) == 1
 }
 
-var lastWord = regexp.MustCompile(`\p{Lu}?\p{Ll}+$|\p{Lu}+$`)
-
-// usualEndings counts the different cells that end in a usual name, as job_title
-// and "Home City" do. Data does too ("Kansas City"), so alone this only holds a file.
-func usualEndings(r *Row) int {
-	names := map[string]bool{}
-	for _, cell := range r.cells {
-		if usualName.Match(lastWord.Find(cell)) {
-			names[string(bytes.ToLower(cell))] = true
-		}
-	}
-	return len(names)
-}
-
-// nextIsBetterWorded reports whether the row below the header is mostly names,
-// and has more of them than the header or any other row.
-func (s *sample) nextIsBetterWorded() bool {
-	next := s.data()[0]
-	most := usualEndings(next)
-	return 2*most > next.filled() && most > 1 && count(s.rows, func(r *Row) bool { return usualEndings(r) >= most }) == 1
-}
-
-// isMerged matches a cell that spanned the table, and was saved into each column.
-// Two alike are sooner a repeated name.
-func isMerged(r *Row) bool {
-	return r.filled() > 2 && !slices.ContainsFunc(r.cells[:r.extent()], func(cell []byte) bool { return !bytes.Equal(cell, r.cells[0]) })
-}
-
 // formedAsTitle reports whether rows[i] is written unlike the two rows below it.
 func (s *sample) formedAsTitle(i int) bool {
 	title, next, third := s.rows[i], s.rows[i+1], s.rows[i+2]
@@ -77,14 +48,11 @@ func (s *sample) hasRival() bool {
 }
 
 func (s *sample) headerIsTitle() bool {
-	return s.hasRival() && s.wordedAsHeader(s.header+1) &&
-		(s.formedAsTitle(s.header) || isMerged(s.rows[s.header]) && s.nextIsBetterWorded())
+	return s.hasRival() && s.formedAsTitle(s.header) && s.wordedAsHeader(s.header+1)
 }
 
 func (s *sample) headerMayBeTitle() bool {
-	header := s.rows[s.header]
-	return s.hasRival() && (s.nextIsBetterWorded() ||
-		usualNames(header) == 0 && (s.formedAsTitle(s.header) || isMerged(header) || s.wordedAsHeader(s.header+1)))
+	return s.hasRival() && usualNames(s.rows[s.header]) == 0 && (s.formedAsTitle(s.header) || s.wordedAsHeader(s.header+1))
 }
 
 // titleMayBeHeader matches a header that names only its first column, which

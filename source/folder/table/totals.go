@@ -102,6 +102,8 @@ func (columns columnSums) areIn(row *Row) bool {
 		// A first column often counts the rows, and 1 and 2 make 3.
 		if (c.terms > 2 || c.terms == 2 && i > 0) && c.equals(cell) {
 			sums++
+		} else if i == 0 && len(cell) > 0 {
+			return false // it has an id, as the others do
 		}
 	}
 	return unlikeRows && 2*sums >= row.filled() && onlyNumbers(row.cells)
