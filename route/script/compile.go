@@ -65,10 +65,11 @@ func CompileFile(path string, timeout time.Duration) (*Script, error) {
 // process. A syntax error is a [setting.Problem] with its line.
 func Compile(source string, timeout time.Duration) (*Script, error) {
 	js := api.Transform(source, api.TransformOptions{
-		Loader:         api.LoaderTS,
-		Format:         api.FormatCommonJS,
-		Target:         api.ES2017,
-		Supported:      map[string]bool{"bigint": true, "object-rest-spread": true, "optional-chain": true, "nullish-coalescing": true},
+		Loader: api.LoaderTS,
+		Format: api.FormatCommonJS,
+		Target: api.ES2017,
+		// Optional chains are not among these, as goja fails on a?.f(...list) where a is null.
+		Supported:      map[string]bool{"bigint": true, "object-rest-spread": true, "nullish-coalescing": true},
 		Sourcefile:     sourceName,
 		Sourcemap:      api.SourceMapInline, // so that an exception names the line as written
 		SourcesContent: api.SourcesContentExclude,

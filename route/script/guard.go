@@ -102,8 +102,14 @@ func (e *engine) wrap(path, methods string, wrapper func(name string, builtIn na
 		owner = owner.Get(step).ToObject(e.vm)
 	}
 	for name := range strings.FieldsSeq(methods) {
-		builtIn := owner.Get(name).Export().(native)
-		_ = owner.Set(name, func(c goja.FunctionCall) goja.Value { return wrapper(name, builtIn, c) }) // methods are writable
+		original := owner.Get(name).ToObject(e.vm)
+		builtIn := original.Export().(native)
+		wrapped := e.vm.ToValue(func(c goja.FunctionCall) goja.Value { return wrapper(name, builtIn, c) }).ToObject(e.vm)
+		// Neither can fail: methods are writable, and these properties configurable.
+		for _, property := range [...]string{"name", "length"} {
+			_ = wrapped.DefineDataProperty(property, original.Get(property), goja.FLAG_FALSE, goja.FLAG_TRUE, goja.FLAG_FALSE)
+		}
+		_ = owner.Set(name, wrapped)
 	}
 }
 

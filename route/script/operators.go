@@ -20,13 +20,16 @@ const (
 
 // defineOperatorGuards defines the checks, each of which returns its argument.
 func (e *engine) defineOperatorGuards() error {
-	if err := e.vm.Set(checkLength, func(c goja.FunctionCall) goja.Value {
+	hide := func(name string, check native) error {
+		return e.vm.GlobalObject().DefineDataProperty(name, e.vm.ToValue(check), goja.FLAG_FALSE, goja.FLAG_FALSE, goja.FLAG_FALSE)
+	}
+	if err := hide(checkLength, func(c goja.FunctionCall) goja.Value {
 		e.limit("a string or array", length(c.Argument(0)), maxLength)
 		return c.Argument(0)
 	}); err != nil {
 		return err
 	}
-	return e.vm.Set(checkExponent, func(c goja.FunctionCall) goja.Value {
+	return hide(checkExponent, func(c goja.FunctionCall) goja.Value {
 		if v := c.Argument(0); goja.IsBigInt(v) && v.Export().(*big.Int).Cmp(big.NewInt(maxItems)) > 0 {
 			e.throw("RangeError", "the exponent of a BigInt is limited to a million")
 		}

@@ -240,3 +240,14 @@ func TestTextPassesThroughUnchanged(t *testing.T) {
 		}
 	})
 }
+
+func TestGuardsAreNotSeenAndOptionalCallsTakeSpreads(t *testing.T) {
+	s := mustCompile(t, `const process = (e) => ({
+		method: [[].map.name, [].map.length], hidden: Object.keys(globalThis).filter((name) => name[0] == "%"),
+		calls: [e.no?.f(...[1]), e.no?.(...[1]), e.text?.slice(...[1, 3])],
+	})`, time.Minute)
+	const want = `{"method":["map",1],"hidden":[],"calls":[null,null,"bc"]}`
+	if got, err := run(s, `{"text":"abcd"}`); got != want || err != nil {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
