@@ -127,7 +127,8 @@ func TestChartWarnsOnlyOfWhatMayBeMissing(t *testing.T) {
 	for values, want := range map[string]string{
 		"config: {routes: {r: {script: 'const a = `${env:X} ${file:y}`'}}}": "",
 
-		login + "existingSecret: made-later": "",
+		login + "existingSecret: made-later":                                                         "",
+		login + "extraEnv: [{name: SLACKGATE_CONFIG, value: /cfg/c.yaml}]":                           "",
 		login + "extraEnv: [{name: SLACKGATE_KAFKA_SASL_PASSWORD, valueFrom: {secretKeyRef: {}}}]":   "",
 		login + "config: {sinks: {kafka: {sasl: {password: p}}}}":                                    "",
 		"kafka: {sasl: {username: unused}}":                                                          "",

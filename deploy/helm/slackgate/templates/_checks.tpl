@@ -98,7 +98,7 @@
   {{- if kindIs "map" $client.sasl }}{{ $_ := set $logins $place $client.sasl }}{{ end }}
 {{- end }}
 {{- $parts := list "mechanism" "username" "password" }}
-{{- if not .variables.complete }}
+{{- if or (not .variables.complete) (hasKey $given "SLACKGATE_CONFIG") }}
   {{- $_ := unset $logins "sinks.kafka" }}
 {{- else if $given.SLACKGATE_KAFKA_BROKERS }}
   {{- $login := get $logins "sinks.kafka" | default dict }}
