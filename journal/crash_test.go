@@ -114,6 +114,33 @@ func TestNothingIsAckedOrReadWhileItsFsyncHangs(t *testing.T) {
 	}
 }
 
+func TestAppendsBehindASlowFsyncWaitForItOrForTheirDeadlines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var stall atomic.Bool
+		const slowFsync = 20 * quickWait
+		j := open(t, Options{Offline: true, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if isLogSync(op) && stall.Swap(false) {
+				time.Sleep(slowFsync)
+			}
+			return nil
+		}))})
+		stall.Store(true)
+		began := time.Now()
+		var appends sync.WaitGroup
+		// Each fills a group.
+		for i, patience := range []time.Duration{2 * slowFsync, slowFsync / 2, 2 * slowFsync, 2 * slowFsync} {
+			appends.Go(func() {
+				_, err := j.Append(message("slack", fmt.Sprint(i), fullGroup), began.Add(patience))
+				took := time.Since(began)
+				if errors.Is(err, ErrSlow) != (patience < slowFsync) || took < min(patience, slowFsync) {
+					t.Errorf("an append that may take %v returned %v after %v", patience, err, took)
+				}
+			})
+		}
+		appends.Wait()
+	})
+}
+
 // A failed fsync ends the process, so the test runs a copy of itself.
 func TestAFailedFsyncEndsTheProcessWithoutAnAck(t *testing.T) {
 	if dir := os.Getenv("JOURNAL_TEST_DIR"); dir != "" {

@@ -54,6 +54,8 @@ func TestFoldersOfEveryFormatOpenWhole(t *testing.T) {
 				t.Errorf("format %d, %s:\n got %+v\nwant %+v", version, what, got, want)
 			}
 		}
+		marked, _ := j.get(j.db, []byte{spaceFormat})
+		same("the mark that keeps an earlier slackgate out", marked, []byte{formatVersion})
 		rows, err := j.Find(oldRow.ID)
 		check(t, err)
 		same("a row", rows[0].Event, oldRow)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -126,6 +127,43 @@ func TestIDsLeaveMemoryAndAreStillFound(t *testing.T) {
 				t.Errorf("%s is found %d times, or is stored again", e.ID, len(found))
 			}
 		}
+	})
+}
+
+func TestIDsThatComeDuringAFilingOrAreInItAreKnown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		j := open(t, Options{FS: disk, Offline: true})
+		check(t, j.AppendBatch(t.Context(), numberedEvents(0, 10, 0)))
+		// The filing gives way to an ack that never ends, while time stands still.
+		j.queue.acks = make(chan struct{})
+		var filing sync.WaitGroup
+		filing.Go(j.fileIDs)
+		synctest.Wait()
+		check(t, j.AppendBatch(t.Context(), numberedEvents(0, 20, 0)))
+		filing.Wait()
+		check(t, j.Close())
+
+		j = open(t, Options{FS: disk, Offline: true})
+		check(t, j.AppendBatch(t.Context(), numberedEvents(0, 20, 0)))
+		if stored := j.Head(); stored != 20 {
+			t.Errorf("%d events are stored for 20 ids", stored)
+		}
+	})
+}
+
+func TestAnOutgrownFilterIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := inMemory(t)
+		time.Sleep(time.Second)
+		j.ids.locked(func() { j.ids.filter.count = idsPerWord * minFilterWords })
+		mustAppend(t, j, message("slack", "Ev1", 0))
+		time.Sleep(time.Second)
+		j.ids.locked(func() {
+			if words := len(j.ids.filter.words); words < 2*minFilterWords {
+				t.Errorf("the filter still has %d words", words)
+			}
+		})
 	})
 }
 

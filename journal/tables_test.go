@@ -4,6 +4,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -16,10 +17,15 @@ func TestTablesOfEventsLeaveTheTopLevelWithoutBeingWrittenAgain(t *testing.T) {
 			check(t, j.db.Flush())
 			synctest.Wait()
 		}
+		j.deleteChunks(t.Context(), "slack", 0, 150, false)
+		check(t, j.AppendBatch(t.Context(), numberedEvents(1000, 1100, 1000)))
+		check(t, j.db.Flush())
+		synctest.Wait()
+
 		levels, err := j.db.SSTables()
 		check(t, err)
 		for _, table := range levels[0] {
-			if table.Smallest.UserKey[0] == spaceEvents {
+			if table.Smallest.UserKey[0] == spaceEvents && table.Smallest.Kind() != pebble.InternalKeyKindRangeDelete {
 				t.Errorf("table %s is still at the top", table.FileNum)
 			}
 		}

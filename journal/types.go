@@ -21,7 +21,7 @@ var (
 	ErrNotFound = errors.New("not found")
 )
 
-// Record is a stored event.
+// Record is a stored event. Readers share its bytes, so none may write to them.
 type Record struct {
 	event.Event
 	// Seq numbers the events of all sources in the order of their arrival, from 1.
