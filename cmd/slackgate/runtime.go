@@ -23,7 +23,7 @@ const (
 	// heapBudget is what live data and garbage share, so that memory stays level
 	// as the journal's filter or the number of connections grows.
 	heapBudget = 72 << 20
-	// Less garbage between collections would cost speed, and more would buy none.
+	// Less garbage between collections would cost speed, and more would buy little.
 	minGarbage, maxGarbage = 16 << 20, 32 << 20
 )
 
