@@ -9,9 +9,6 @@ import (
 	"github.com/slackgate/slackgate/internal/wait"
 )
 
-// longestGiveWay keeps searches and replays going when the disk is slow.
-const longestGiveWay = 10 * time.Millisecond
-
 // Append stores an event and returns once it, or an earlier copy with the same
 // id, is on disk. It keeps nothing of e.
 func (j *Journal) Append(e *event.Event, deadline time.Time) (Receipt, error) {
@@ -37,20 +34,6 @@ func (j *Journal) AppendAsked(e *event.Event, sink string, deadline time.Time) (
 		return Receipt{}, ErrSlow
 	}
 	return g.receipts[mine], nil
-}
-
-// GiveWay waits for the acks that are under way. Work that nobody is waiting
-// for calls it between its steps, and so takes only the time that Slack leaves.
-func (j *Journal) GiveWay() {
-	j.queue.mu.Lock()
-	acks := j.queue.acks
-	j.queue.mu.Unlock()
-	if acks != nil {
-		select {
-		case <-acks:
-		case <-time.After(longestGiveWay):
-		}
-	}
 }
 
 // AppendBatch stores what a source has read, together with its read position,

@@ -136,7 +136,7 @@ func TestIDsThatComeDuringAFilingOrAreInItAreKnown(t *testing.T) {
 		j := open(t, Options{FS: disk, Offline: true})
 		check(t, j.AppendBatch(t.Context(), numberedEvents(0, 10, 0)))
 		// The filing gives way to an ack that never ends, while time stands still.
-		j.queue.acks = make(chan struct{})
+		j.queue.acks, j.queue.asked = make(chan struct{}), time.Now()
 		var filing sync.WaitGroup
 		filing.Go(j.fileIDs)
 		synctest.Wait()

@@ -8,11 +8,28 @@ import (
 )
 
 const (
-	// stint is how long a flush or a compaction works, and then rests, while acks go out.
-	stint = time.Millisecond
-	// slackLull is how long after Slack's last request they go at full speed again.
-	slackLull = 100 * time.Millisecond
+	// rest is how long other work leaves the core to the acks. Go looks for
+	// requests that have arrived only when it has nothing else to run, or every 10 ms.
+	rest = time.Millisecond
+	// slackLull is how long after Slack's last request that work goes at full speed again.
+	slackLull = 20 * time.Millisecond
+	// longestGiveWay keeps it going when the disk is slow.
+	longestGiveWay = 10 * time.Millisecond
 )
+
+// GiveWay rests while Slack is sending, and waits for the acks that are under way.
+// Work that nobody is waiting for calls it between its steps.
+func (j *Journal) GiveWay() {
+	if _, sending := j.queue.latestAcks(); !sending {
+		return
+	}
+	time.Sleep(rest)
+	acks, _ := j.queue.latestAcks()
+	select {
+	case <-acks:
+	case <-time.After(longestGiveWay):
+	}
+}
 
 // pacedDisk spreads out the writing of tables. In one go, a flush takes the
 // core and the disk for longer than an ack should.
@@ -37,9 +54,11 @@ type pacedFile struct {
 
 // Write works for as long as it has rested, so it keeps half its speed however busy the core is.
 func (f *pacedFile) Write(p []byte) (int, error) {
-	if now := time.Now(); now.After(f.nextRest) && now.Sub(f.acks.lastAsked()) < slackLull {
-		time.Sleep(stint)
-		f.nextRest = time.Now().Add(time.Since(now))
+	if now := time.Now(); now.After(f.nextRest) {
+		if _, sending := f.acks.latestAcks(); sending {
+			time.Sleep(rest)
+			f.nextRest = time.Now().Add(time.Since(now))
+		}
 	}
 	return f.File.Write(p)
 }

@@ -143,10 +143,10 @@ func (q *queue) refusalLocked() error {
 	return nil
 }
 
-func (q *queue) lastAsked() time.Time {
+func (q *queue) latestAcks() (done <-chan struct{}, slackIsSending bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.asked
+	return q.acks, time.Since(q.asked) < slackLull
 }
 
 // take returns the oldest group, or nil, and whether others are waiting.

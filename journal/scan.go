@@ -12,6 +12,9 @@ import (
 // and its commit, which is how far the order of the two can differ.
 const commitLag = time.Minute
 
+// scanStint is how many bytes a scan reads, in about a millisecond, before it gives way.
+const scanStint = 256 << 10
+
 // Query selects stored events. Its zero value selects all, oldest first.
 type Query struct {
 	Sources []string
@@ -53,7 +56,7 @@ func (j *Journal) Scan(ctx context.Context, q Query) iter.Seq2[*Record, error] {
 			}
 			r := &next.page[0]
 			next.page = next.page[1:]
-			if sinceYield += r.Size(); sinceYield >= chunkSize {
+			if sinceYield += r.Size(); sinceYield >= scanStint {
 				sinceYield = 0
 				j.GiveWay()
 			}

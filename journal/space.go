@@ -105,7 +105,9 @@ func device(path string) (uint64, error) {
 }
 
 // AwaitRoom blocks while space is tight or too many of a source's events wait.
+// It also lets Slack's acks go first.
 func (j *Journal) AwaitRoom(ctx context.Context, source string) error {
+	j.GiveWay()
 	for j.Space().Level >= Tight || j.Waiting(source) >= maxWaiting {
 		if err := wait.For(ctx, roomPoll); err != nil {
 			return err

@@ -44,7 +44,7 @@ type Source interface {
 // Store is the journal as a source sees it.
 type Store interface {
 	// AwaitRoom blocks while the disk is short of space or too many of the
-	// source's events are waiting for a sink.
+	// source's events are waiting for a sink. It also lets Slack's acks go first.
 	AwaitRoom(ctx context.Context, source string) error
 	// AppendBatch returns once the batch is on disk. Slack's acks share the
 	// commit, so a batch should stay under about 512 KiB.

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -83,7 +84,7 @@ func (w *watcher) resumeOrStart(ctx context.Context, file *snapshot, log *zap.Lo
 		if progress.due() {
 			log.Info("checking a file", zap.Int64("bytes", length), zap.Int64("size", file.stamp.Size))
 		}
-		return ctx.Err()
+		return cmp.Or(w.store.AwaitRoom(ctx, w.name), ctx.Err())
 	}
 	mark := w.marks[file.name]
 	if mark.Rows > 0 {
