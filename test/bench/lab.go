@@ -58,6 +58,7 @@ func runTrial(ctx context.Context, o options, t trial) (figures []figure, err er
 			panic(cause)
 		}
 		os.RemoveAll(l.dir)
+		syscall.Sync() // or the next trial would share the disk with this one's leavings
 		debug.FreeOSMemory()
 	}()
 	return t.run(l), nil

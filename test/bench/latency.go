@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/slackgate/slackgate/test/harness"
@@ -75,6 +76,7 @@ routes:
 `
 	rows, inbox, brokerAddr := l.scaled(million), l.path("inbox/rows.csv"), harness.FreeAddr()
 	l.writeCSV("rows.csv", rows)
+	syscall.Sync() // or the kernel might write the file out while the acks are timed
 	to := l.countingBroker(brokerAddr)
 	s, _ := l.filled(slackgate(fmt.Sprintf(config, brokerAddr, outputTopic)), 5000)
 	check(os.Rename(l.path("rows.csv"), inbox))
