@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -84,7 +83,7 @@ func (w *watcher) resumeOrStart(ctx context.Context, file *snapshot, log *zap.Lo
 		if progress.due() {
 			log.Info("checking a file", zap.Int64("bytes", length), zap.Int64("size", file.stamp.Size))
 		}
-		return cmp.Or(w.store.AwaitRoom(ctx, w.name), ctx.Err())
+		return w.store.AwaitRoom(ctx, w.name)
 	}
 	mark := w.marks[file.name]
 	if mark.Rows > 0 {

@@ -29,7 +29,7 @@ type memoryStore struct {
 	beforeAppend func(journal.Batch) error
 }
 
-func (m *memoryStore) AwaitRoom(context.Context, string) error { return nil }
+func (m *memoryStore) AwaitRoom(ctx context.Context, _ string) error { return ctx.Err() }
 
 func (m *memoryStore) Bookmarks(string) (map[string][]byte, error) { return maps.Clone(m.marks), nil }
 
